@@ -1,0 +1,1 @@
+"""An example of gpubuild. The build adds the module `demo.kernels`."""

@@ -1,0 +1,31 @@
+"""Compile GPU kernels into wheels, and launch them."""
+
+__version__ = "0.1.0"
+__all__ = ["Error", "compile", "device_of", "kernel", "load"]
+
+_HOMES = {
+    "Error": "gpubuild._errors",
+    "compile": "gpubuild._build.api",
+    "device_of": "gpubuild._runtime.devices",
+    "kernel": "gpubuild._runtime.module",
+    "load": "gpubuild._runtime.module",
+}
+
+TYPE_CHECKING = False  # Importing typing would be most of this module's import time.
+if TYPE_CHECKING:
+    from gpubuild._build.api import compile
+    from gpubuild._errors import Error
+    from gpubuild._runtime.devices import device_of
+    from gpubuild._runtime.module import kernel, load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gpubuild' has no attribute {name!r}")
+        import importlib
+
+        value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

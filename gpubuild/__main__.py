@@ -1,0 +1,3 @@
+from gpubuild._cli import main
+
+raise SystemExit(main())

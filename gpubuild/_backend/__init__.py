@@ -1,0 +1,1 @@
+"""Building wheels and sdists through scikit-build-core."""

@@ -1,0 +1,110 @@
+"""Mistakes in a project that would give a wheel which installs, and then does not work."""
+
+from __future__ import annotations
+
+import email
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import Specifier
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from gpubuild._backend.project import Project
+from gpubuild._errors import SettingError, building
+from gpubuild._manifest import OLDEST_RUNTIME
+from gpubuild._settings.document import Node
+
+_PACKAGE_ROOTS = ("src", "python", ".")  # Where scikit-build-core looks.
+
+
+def check_before_build(project: Project) -> None:
+    table = project.pyproject["project"]
+    if "dependencies" not in (table["dynamic"].value or ()):
+        listed = table["dependencies"]
+        _check_runtime([(n.expect(str), n) for n in listed.items()] if listed else [], listed)
+    for name in project.settings.modules:
+        with building(module=name):
+            _check_nothing_is_hidden(name, _module_node(project, name))
+
+
+def check_wheel(project: Project, wheel: Path, generated: set[str]) -> None:
+    """What only the finished wheel shows, whichever settings or plugins decided it."""
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        (record,) = (n for n in names if n.endswith(".dist-info/METADATA") and n.count("/") == 1)
+        required = email.message_from_bytes(archive.read(record)).get_all("Requires-Dist", [])
+    dynamic = project.pyproject["project"]["dynamic"]
+    _check_runtime([(text, dynamic) for text in required], dynamic)
+    own = [name for name in names if name not in generated]
+    for name in project.settings.modules:
+        with building(module=name):
+            _check_package_is_included(name, own, _module_node(project, name))
+
+
+def _module_node(project: Project, name: str) -> Node:
+    return project.pyproject["tool"]["gpubuild"]["modules"][name].key
+
+
+def _check_runtime(dependencies: Iterable[tuple[str, Node]], where: Node) -> None:
+    ours = []
+    for text, node in dependencies:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement as error:
+            raise node.error(f"invalid dependency: {error}") from None
+        optional = "extra" in str(requirement.marker)
+        if canonicalize_name(requirement.name) == "gpubuild" and not optional:
+            ours.append((requirement, node))
+    if not ours:
+        raise where.error(
+            "the kernels need gpubuild at run time; "
+            f'add "gpubuild[drivers]>={OLDEST_RUNTIME}" to dependencies in [project]'
+        )
+    bounded = [r for r, _ in ours if r.url or any(map(_excludes_older_runtimes, r.specifier))]
+    for requirement, node in ours:
+        if not any(other.marker in (None, requirement.marker) for other in bounded):
+            extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+            raise node.error(
+                f'"{requirement}" allows a runtime too old to read this wheel\'s manifest; '
+                f'write "gpubuild{extras}>={OLDEST_RUNTIME}"'
+            )
+
+
+def _excludes_older_runtimes(specifier: Specifier) -> bool:
+    if specifier.operator not in (">=", ">", "==", "~="):
+        return False
+    return Version(specifier.version.removesuffix(".*")) >= Version(OLDEST_RUNTIME)
+
+
+def _check_nothing_is_hidden(name: str, where: Node) -> None:
+    parts = name.split(".")
+    for root in _PACKAGE_ROOTS:
+        for depth in range(1, len(parts) + 1):
+            # A file of the module's name, or of one of its packages' names, cannot stand beside it.
+            rivals = [Path(root, *parts[:depth]).with_suffix(".py")]
+            if depth == len(parts):
+                rivals.append(Path(root, *parts, "__init__.py"))
+            for rival in filter(Path.is_file, rivals):
+                raise SettingError(
+                    f"the compiled module would clash with {rival}; "
+                    "give it a name of its own inside a package, such as 'package.kernels'",
+                    where,
+                )
+
+
+def _check_package_is_included(name: str, own_files: list[str], where: Node) -> None:
+    parents = name.split(".")[:-1]
+    for root in _PACKAGE_ROOTS:
+        for depth in range(1, len(parents) + 1):
+            package, folder = "/".join(parents[:depth]), Path(root, *parents[:depth])
+            included = any(file.startswith(f"{package}/") for file in own_files)
+            if any(folder.glob("*.py")) and not included:
+                raise SettingError(
+                    f"the wheel would leave out the package folder {folder}; name the project "
+                    "after it, or add this to pyproject.toml:\n"
+                    f'[tool.scikit-build]\nwheel.packages = ["{Path(root, parents[0])}"]',
+                    where,
+                )

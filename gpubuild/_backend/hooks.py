@@ -1,0 +1,93 @@
+"""What the backend's hooks do, in the project's directory. Failures are gpubuild's errors."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NoReturn
+
+from gpubuild._backend.checks import check_before_build, check_wheel
+from gpubuild._backend.delegate import delegate
+from gpubuild._backend.project import Config, Project, read_project
+from gpubuild._build import pipeline, progress, toolchains
+from gpubuild._build.output import write_files
+from gpubuild._build.sources import find_sources
+from gpubuild._errors import BuildError, SettingError, building
+
+
+def _checked_project(config: Config) -> Project:
+    project = read_project(config)
+    check_before_build(project)
+    return project
+
+
+def wheel_requirements(config: Config) -> list[str]:
+    project = _checked_project(config)
+    ours = pipeline.required_toolchains(project.settings)
+    return [*ours, *delegate("get_requires_for_build_wheel", project)]
+
+
+def sdist_requirements(config: Config) -> list[str]:
+    toolchains.require_packaging()
+    return list(delegate("get_requires_for_build_sdist", _checked_project(config)))
+
+
+def wheel(directory: str, config: Config) -> str:
+    project = _checked_project(config)
+    modules = pipeline.build(project.settings, progress.on_stderr())
+    generated = {
+        f"{name.replace('.', '/')}/{file}": data
+        for name, files in modules.items()
+        for file, data in files.items()
+    }
+    with tempfile.TemporaryDirectory() as staging, tempfile.TemporaryDirectory() as scratch:
+        write_files(Path(staging), generated)
+        extra = {f"wheel.force-include.{Path(staging, name)}": name for name in generated}
+        built = Path(scratch, delegate("build_wheel", project, scratch, extra=extra))
+        check_wheel(project, built, set(generated))
+        return _deliver(built, Path(directory))
+
+
+def sdist(directory: str, config: Config) -> str:
+    toolchains.require_packaging()
+    project = _checked_project(config)
+    # Forced in, since a source that git ignores would be left out.
+    extra = {
+        f"sdist.force-include.{path.absolute()}": path.as_posix() for path in _sources(project)
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        built = Path(scratch, delegate("build_sdist", project, scratch, extra=extra))
+        return _deliver(built, Path(directory))
+
+
+def editable(config: Config) -> NoReturn:
+    raise BuildError(
+        "gpubuild does not support editable installs; install the project normally "
+        "(pip install ., or uv sync --no-editable)"
+    )
+
+
+def _sources(project: Project) -> list[Path]:
+    paths = []
+    for name, module in project.settings.modules.items():
+        for pattern in module.sources:
+            with building(module=name):
+                for path in map(Path, map(os.path.normpath, find_sources([pattern]))):
+                    if path.is_absolute() or ".." in path.parts:
+                        raise SettingError(
+                            f"an sdist cannot hold {path}; sources must be relative paths inside "
+                            "the project (a symbolic link will do)",
+                            pattern.origin,
+                        )
+                    paths.append(path)
+    return paths
+
+
+def _deliver(built: Path, directory: Path) -> str:
+    """Put a finished file in place in one step, so that an earlier one stays whole until then."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".gpubuild-", dir=directory) as beside:
+        Path(shutil.copy(built, beside)).replace(directory / built.name)
+    return built.name

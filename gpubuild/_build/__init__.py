@@ -1,0 +1,1 @@
+"""From settings to the files of a compiled module. MLIR and LLVM run only in worker processes."""

@@ -1,0 +1,121 @@
+"""Running jobs in worker processes, which may abort or hang without taking the build along."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from gpubuild._errors import BuildError
+
+MAX_DEFAULT_JOBS = 16  # A worker takes a few hundred megabytes.
+_LOG_LINES = 20
+
+# multiprocessing would import the caller's __main__ again, or fork a process with open drivers.
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from gpubuild._build.worker import serve; serve(int(sys.argv[1]))"
+)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (lives as long as the worker)
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _BOOTSTRAP, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # So that kill() reaches its assembler too.
+            )
+
+    def run(self, function: str, arguments: tuple[object, ...], timeout: float) -> Any:
+        """Return the job's result, or its error. Raise only if this worker is lost."""
+        self._log.truncate(0)
+        try:
+            self._connection.send((function, arguments, timeout))
+            if self._connection.poll(timeout):
+                return self._connection.recv()
+        except (EOFError, OSError):
+            status = self._process.wait()
+            how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise BuildError(f"the compiler crashed ({how}){self._last_words()}") from None
+        self.kill()
+        raise BuildError(
+            f"the compiler did not finish within the time limit of {timeout:g} s\n"
+            "Raise it with `timeout` in [tool.gpubuild], --timeout or -C gpubuild.timeout."
+        )
+
+    def _last_words(self) -> str:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return "".join(f"\n{line[:500]}" for line in lines[:_LOG_LINES])
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self._process.wait()
+        self._connection.close()
+        self._log.close()
+
+
+class Pool:
+    """Up to `jobs` workers, started as they are needed. Leaving the `with` block kills them."""
+
+    def __init__(self, jobs: int | None, timeout: float) -> None:
+        self._timeout = timeout
+        self._threads = ThreadPoolExecutor(
+            jobs or min(len(os.sched_getaffinity(0)), MAX_DEFAULT_JOBS)
+        )
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._workers: list[_Worker] = []
+        self._lock = threading.Lock()
+        self._closing = False
+
+    def __enter__(self) -> Pool:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._closing = True
+        for worker in self._workers:
+            worker.kill()
+        self._threads.shutdown()
+        for worker in self._workers:
+            worker.close()
+
+    def submit(self, function: str, *arguments: object) -> Future[Any]:
+        """Call `module:function` in a worker. It is named so that we need not import it here."""
+        return self._threads.submit(self._run, function, arguments)
+
+    def _run(self, function: str, arguments: tuple[object, ...]) -> Any:
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = self._start_worker()
+        outcome = worker.run(function, arguments, self._timeout)
+        self._idle.put(worker)
+        if isinstance(outcome, BuildError):
+            raise outcome
+        return outcome
+
+    def _start_worker(self) -> _Worker:
+        with self._lock:
+            if self._closing:
+                raise BuildError("the build was stopped")
+            self._workers.append(_Worker())
+            return self._workers[-1]

@@ -1,0 +1,63 @@
+"""Telling the user how a build is going."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import warnings
+from collections.abc import Iterator
+
+
+class Progress:
+    """Shows nothing, as a library call should."""
+
+    @contextlib.contextmanager
+    def counting(self, total: int) -> Iterator[None]:
+        yield
+
+    def advance(self, finished: str) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=4)
+
+
+class _Lines(Progress):
+    @contextlib.contextmanager
+    def counting(self, total: int) -> Iterator[None]:
+        self._done, self._total = 0, total
+        yield
+
+    def advance(self, finished: str) -> None:
+        self._done += 1
+        print(f"[{self._done}/{self._total}] compiled {finished}", file=sys.stderr, flush=True)
+
+    def warn(self, message: str) -> None:
+        print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+class _Bar(_Lines):
+    @contextlib.contextmanager
+    def counting(self, total: int) -> Iterator[None]:
+        from rich import console, progress
+
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=console.Console(stderr=True),
+        )
+        self._task = self._bar.add_task("compiling", total=total)
+        with self._bar:
+            yield
+            self._bar.update(self._task, description="objects compiled")
+
+    def advance(self, finished: str) -> None:
+        self._bar.update(self._task, advance=1, description=finished)
+
+
+def on_stderr() -> Progress:
+    """A bar on a terminal, and plain lines in a log."""
+    return _Bar() if sys.stderr.isatty() else _Lines()

@@ -1,0 +1,51 @@
+"""The main loop of a worker process."""
+
+from __future__ import annotations
+
+import math
+import pkgutil
+import signal
+import traceback
+from multiprocessing.connection import Connection
+
+from gpubuild import _registry
+from gpubuild._errors import BuildError, Error
+from gpubuild._model import Target
+from gpubuild.plugin import Artifact
+
+_GRACE_SECONDS = 5
+
+
+def serve(descriptor: int) -> None:
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # An abort must leave no core in the project.
+    connection = Connection(descriptor)
+    while True:
+        try:
+            function, arguments, timeout = connection.recv()
+        except EOFError:
+            return
+        # If the build itself is killed, nobody else is left to end a job that hangs.
+        signal.alarm(math.ceil(timeout) + _GRACE_SECONDS)
+        connection.send(_outcome(function, arguments))
+        signal.alarm(0)
+
+
+def _outcome(function: str, arguments: tuple[object, ...]) -> object:
+    try:
+        return pkgutil.resolve_name(function)(*arguments)
+    except BuildError as error:
+        return error
+    except Error as error:
+        return BuildError(str(error))
+    except Exception as error:  # A plugin is outside code, and can fail in any way.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        return BuildError(
+            f"the compiler failed with {type(error).__name__}: {error}\n"
+            f"raised at {frame.filename}:{frame.lineno}"
+        )
+
+
+def compile_object(module: bytes, target: Target) -> Artifact:
+    return _registry.target(target.plugin).compile(module, target)

@@ -1,0 +1,78 @@
+"""Which memrefs a kernel can write. Whatever is not known to only read counts as a write."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir import ir
+
+from gpubuild._compiler import ir as helpers
+
+# Operations that only read their memref operands.
+_READERS = frozenset(
+    {
+        "affine.load",
+        "affine.vector_load",
+        "gpu.subgroup_mma_load_matrix",
+        "memref.dim",
+        "memref.load",
+        "memref.prefetch",
+        "memref.rank",
+        "vector.expandload",
+        "vector.gather",
+        "vector.load",
+        "vector.maskedload",
+        "vector.transfer_read",
+    }
+)
+
+# Operations whose memref results are the same memory as their memref operands.
+VIEWS = frozenset(
+    {
+        "memref.assume_alignment",
+        "memref.cast",
+        "memref.collapse_shape",
+        "memref.expand_shape",
+        "memref.extract_strided_metadata",
+        "memref.reinterpret_cast",
+        "memref.reshape",
+        "memref.subview",
+        "memref.transpose",
+        "memref.view",
+        "vector.type_cast",
+    }
+)
+
+
+def may_write(memref: Any) -> bool:
+    pending, seen = [memref], set()
+    while pending:
+        value = pending.pop()
+        if value in seen:
+            continue
+        seen.add(value)
+        for use in value.uses:
+            aliases = _aliases(use.owner.operation, use.operand_number)
+            if aliases is None:
+                return True
+            pending += aliases
+    return False
+
+
+def _aliases(user: Any, operand: int) -> list[Any] | None:
+    """The values through which a use passes the memory on, or None if it may write."""
+    if user.name in _READERS or (user.name == "memref.copy" and operand == 0):
+        return []
+    if user.name in VIEWS or user.name in ("arith.select", "memref.memory_space_cast"):
+        return [result for result in user.results if helpers.is_memref(result.type)]
+    if user.name == "func.call":
+        module = user.parent
+        while module.name != "gpu.module":
+            module = module.parent
+        callee = ir.SymbolTable(module)[user.attributes["callee"].value]
+        if len(callee.regions[0].blocks):
+            return [helpers.body(callee).arguments[operand]]
+    if user.name.startswith("linalg.") and "operandSegmentSizes" in user.attributes:
+        inputs = user.attributes["operandSegmentSizes"][0]
+        return [] if operand < inputs else None
+    return None

@@ -1,0 +1,1 @@
+"""Rewrites of a gpu.module that targets share, one in each file."""

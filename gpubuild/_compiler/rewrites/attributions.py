@@ -1,0 +1,59 @@
+"""Turn a function's memory attributions into globals and allocas."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir import ir
+from mlir.dialects import memref
+
+from gpubuild._compiler import ir as helpers
+
+# LLVM merges neighbouring loads from shared arrays into ones this wide.
+_SHARED_ALIGNMENT = 16
+
+
+def lower_attributions(module: Any) -> None:
+    """Upstream makes workgroup attributions extra parameters on one target; this on none."""
+    symbols = ir.SymbolTable(module)
+    for function in helpers.walk(module, "gpu.func"):
+        block, first = helpers.body(function), len(helpers.arguments(function))
+        declared = helpers.attribute(function, "workgroup_attributions")
+        workgroup_count = declared.value if declared else 0
+        for index, value in enumerate(list(block.arguments)[first:]):
+            if not value.type.has_static_shape:
+                raise helpers.error_at(value, "a memory attribution needs a static shape")
+            kind = "workgroup" if index < workgroup_count else "private"
+            alignment = _alignment(function, kind, index - workgroup_count * (kind == "private"))
+            with ir.InsertionPoint.at_block_begin(block), value.location:
+                if kind == "workgroup":
+                    storage = _shared_global(module, symbols, value.type, alignment)
+                else:
+                    storage = memref.alloca(value.type, [], [], alignment=alignment)
+            value.replace_all_uses_with(storage)
+        while len(block.arguments) > first:
+            block.erase_argument(first)
+        if declared:
+            function.attributes["workgroup_attributions"] = ir.IntegerAttr.get(declared.type, 0)
+        for key in ("workgroup_attrib_attrs", "private_attrib_attrs"):
+            if key in function.attributes:
+                del function.attributes[key]
+
+
+def _alignment(function: Any, kind: str, index: int) -> int | None:
+    tables = list(helpers.attribute(function, f"{kind}_attrib_attrs") or ())
+    if index < len(tables) and "llvm.align" in tables[index]:
+        return int(tables[index]["llvm.align"].value)
+    return None
+
+
+def _shared_global(module: Any, symbols: Any, memref_type: Any, alignment: int | None) -> Any:
+    declaration = memref.GlobalOp(
+        "workgroup_memory",
+        memref_type,
+        sym_visibility="private",
+        initial_value=ir.UnitAttr.get(),
+        alignment=max(alignment or 0, _SHARED_ALIGNMENT),
+        ip=ir.InsertionPoint.at_block_begin(helpers.body(module)),
+    )
+    return memref.get_global(memref_type, symbols.insert(declaration).value)

@@ -1,0 +1,29 @@
+"""Keep address arithmetic defined for negative strides."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir import ir
+
+from gpubuild._compiler import ir as helpers
+
+
+def takes_negative_strides(module: Any) -> bool:
+    """Whether a kernel's argument can be a view such as `x[::-1]`."""
+    return any(
+        stride < 0  # A dynamic stride is the most negative integer.
+        for kernel in helpers.kernels(module)
+        for value in helpers.arguments(kernel)
+        if isinstance(value.type, ir.MemRefType) and not helpers.is_dense(value.type)
+        for stride in value.type.get_strides_and_offset()[0]
+    )
+
+
+def drop_no_wrap_flags(module: Any) -> None:
+    """Upstream marks addresses `nuw`, which makes them poison under a negative stride."""
+    for op in helpers.walk(module, "llvm.add", "llvm.mul", "llvm.getelementptr"):
+        # The bindings cannot reach the flags, but a new operation has none.
+        with ir.InsertionPoint(op), op.location:
+            plain = helpers.create(op.name, op.result.type, op.operands, **dict(op.attributes))
+        helpers.replace(op, plain)

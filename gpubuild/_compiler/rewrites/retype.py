@@ -1,0 +1,37 @@
+"""Change every memref type of a module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mlir import ir
+
+from gpubuild._compiler import ir as helpers
+
+
+def retype_memrefs(module: Any, change: Callable[[Any], Any]) -> None:
+    def mapped(old: Any) -> Any:
+        if isinstance(old, ir.FunctionType):
+            return ir.FunctionType.get([*map(mapped, old.inputs)], [*map(mapped, old.results)])
+        return change(old) if helpers.is_memref(old) else old
+
+    for op in helpers.walk(module):
+        arguments = [value for region in op.regions for b in region for value in b.arguments]
+        for value in (*op.results, *arguments):
+            value.set_type(mapped(value.type))
+        for name, attribute in dict(op.attributes).items():
+            if isinstance(attribute, ir.TypeAttr):
+                op.attributes[name] = ir.TypeAttr.get(mapped(attribute.value))
+
+
+def map_memory_spaces(module: Any, spaces: Mapping[str, str | None]) -> None:
+    """`spaces` maps printed attributes to their replacements; None is the default space."""
+
+    def moved(memref: Any) -> Any:
+        if str(memref.memory_space) not in spaces:
+            return memref
+        space = spaces[str(memref.memory_space)]
+        return helpers.in_memory_space(memref, None if space is None else ir.Attribute.parse(space))
+
+    retype_memrefs(module, moved)

@@ -1,0 +1,132 @@
+"""What a compiled module consists of. The manifest is these classes, written as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Dim3 = tuple[int, int, int]
+OptionValue = int | str | bool
+
+FORMATS = ("offload", "assembly", "binary", "fatbin")
+
+# Upstream MLIR's convention with a 64-bit index: a memref expands to two pointers, its offset,
+# its sizes and its strides.
+DESCRIPTOR_LAYOUT = "descriptor64"
+
+
+@dataclass(frozen=True)
+class Target:
+    """One object to build: a plugin, its chip (if it has chips), a format and options."""
+
+    plugin: str
+    chip: str = ""
+    format: str = "binary"
+    options: tuple[tuple[str, OptionValue], ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.plugin}:{self.chip}" if self.chip else self.plugin
+
+    def option(self, name: str, default: Any = None) -> Any:
+        return dict(self.options).get(name, default)
+
+    def __str__(self) -> str:
+        return self.name if self.format == "binary" else f"{self.name} ({self.format})"
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A kernel argument. In `shape`, `strides` and `offset`, None stands for MLIR's `?`."""
+
+    name: str
+    kind: str
+    type: str = ""
+    lanes: int | None = None  # The length of a vector element.
+    shape: tuple[int | None, ...] = ()
+    strides: tuple[int | None, ...] | None = None  # None is dense, in row-major order.
+    offset: int | None = 0
+    written: bool = False
+
+    @property
+    def spelling(self) -> str:
+        """The type, as MLIR writes it."""
+        if self.kind != "memref":
+            return self.type or self.kind
+        element = f"vector<{self.lanes}x{self.type}>" if self.lanes else self.type
+        body = "x".join([*map(_spell_extent, self.shape), element])
+        if self.strides is None:
+            return f"memref<{body}>"
+        offset = "" if self.offset == 0 else f", offset: {_spell_extent(self.offset)}"
+        return f"memref<{body}, strided<[{', '.join(map(_spell_extent, self.strides))}]{offset}>>"
+
+
+def _spell_extent(extent: int | None) -> str:
+    return "?" if extent is None else str(extent)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A callable: its name and its signature, which every object shares."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({', '.join(f'{a.name}: {a.spelling}' for a in self.arguments)})"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """How one object provides a kernel."""
+
+    kernel: str
+    symbol: str
+    layout: str
+    grid: Dim3 | None = None
+    block: Dim3 | None = None
+    cluster: Dim3 | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Object:
+    """The result of compiling one `gpu.module` for one target."""
+
+    target: str
+    format: str
+    file: str
+    size: int
+    sha256: str
+    entries: tuple[Entry, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    properties: Mapping[str, Any] = field(default_factory=dict)  # What the plugin needs to pick.
+
+    @property
+    def plugin(self) -> str:
+        return self.target.partition(":")[0]
+
+    @property
+    def chip(self) -> str:
+        return self.target.partition(":")[2]
+
+    def __str__(self) -> str:
+        return f"{self.target} ({self.format})"
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A compiled `gpu.module`."""
+
+    name: str
+    kernels: tuple[Kernel, ...]
+    objects: tuple[Object, ...]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    generator: str
+    binaries: tuple[Binary, ...]

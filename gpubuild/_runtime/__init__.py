@@ -1,0 +1,1 @@
+"""Loading compiled modules and launching their kernels. Nothing here imports the compiler."""

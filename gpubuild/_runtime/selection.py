@@ -1,0 +1,58 @@
+"""Which objects can run on a device: a pure function of the manifest and a description."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpubuild import _registry
+from gpubuild._errors import Error
+from gpubuild._model import DESCRIPTOR_LAYOUT, Binary, Object
+from gpubuild.plugin import Device, Unfit
+
+
+class Selection(NamedTuple):
+    usable: list[Object]  # The best first.
+    rejected: list[tuple[Object, str]]
+
+
+def select(binary: Binary, device: Device) -> Selection:
+    ranked, rejected = [], []
+    for obj in binary.objects:
+        try:
+            ranked.append((tuple(_rank(obj, device)), obj))
+        except Unfit as reason:
+            rejected.append((obj, str(reason)))
+    # The sort is stable, so of equals the one written first wins.
+    ranked.sort(key=lambda pair: pair[0], reverse=True)
+    return Selection([obj for _, obj in ranked], rejected)
+
+
+def _rank(obj: Object, device: Device) -> Sequence[int]:
+    try:
+        plugin = _registry.target(obj.plugin)
+    except Error as error:
+        raise Unfit(f"its plugin is not available: {error}") from None
+    if plugin.driver is None or obj.format not in plugin.loadable:
+        raise Unfit("no driver loads this format")
+    if plugin.driver.name != device.driver:
+        raise Unfit(f"it is for {plugin.driver.name} devices")
+    if any(entry.layout != DESCRIPTOR_LAYOUT for entry in obj.entries):
+        raise Unfit("its argument layout needs a later gpubuild")
+    return plugin.rank(obj, device)
+
+
+def explain(device: Device, rejected: Sequence[tuple[Object, str]]) -> str:
+    """Say why nothing runs on `device`, and what an author can add."""
+    lines = [f"{device} ({device.name}, {device.chip}) has no usable object:"]
+    by_reason: dict[str, list[str]] = {}
+    for obj, reason in rejected:
+        by_reason.setdefault(reason, []).append(str(obj))
+    lines += [f"  {', '.join(objects)}: {reason}" for reason, objects in by_reason.items()]
+    shipped = {obj.target for obj, _ in rejected if obj.format == "binary"}
+    for plugin in _registry.targets():
+        if plugin.driver and plugin.driver.name == device.driver:
+            target = plugin.target_for(device)
+            if target and target not in shipped:
+                lines.append(f'  Add the target "{target}" and rebuild.')
+    return "\n".join(lines)

@@ -1,0 +1,44 @@
+"""The types that generated stubs use. They are structural, since no array library is required."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, SupportsComplex, SupportsFloat, SupportsIndex, TypeAlias
+
+from gpubuild.plugin import Device
+
+
+class Array(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+class _NumPyScalar(Protocol):
+    """Arrays convert to numbers too; only a scalar's shape is known to be empty."""
+
+    @property
+    def shape(self) -> tuple[()]: ...
+
+
+class _NumPyBool(_NumPyScalar, Protocol):
+    def item(self) -> bool: ...
+
+
+class _NumPyInt(_NumPyScalar, SupportsIndex, Protocol): ...
+
+
+class _NumPyFloat(_NumPyScalar, SupportsFloat, Protocol): ...
+
+
+class _NumPyComplex(_NumPyScalar, SupportsComplex, Protocol): ...
+
+
+class _TorchDevice(Protocol):
+    type: str
+
+
+Bool: TypeAlias = bool | _NumPyBool
+Int: TypeAlias = int | _NumPyInt
+Float: TypeAlias = float | _NumPyFloat
+Complex: TypeAlias = complex | _NumPyFloat | _NumPyComplex
+Dim: TypeAlias = Int | tuple[Int] | tuple[Int, Int] | tuple[Int, Int, Int] | list[int]
+DeviceLike: TypeAlias = str | Device | _TorchDevice
+Stream: TypeAlias = object

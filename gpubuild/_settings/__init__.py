@@ -1,0 +1,1 @@
+"""`[tool.gpubuild]`, read into one typed model."""

@@ -1,0 +1,55 @@
+"""The build backend: `build-backend = "gpubuild.backend"`. The hooks import late."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+__all__ = [
+    "build_editable",
+    "build_sdist",
+    "build_wheel",
+    "get_requires_for_build_sdist",
+    "get_requires_for_build_wheel",
+]
+
+_Config = Mapping[str, str | list[str]] | None
+
+
+def _run(hook: str, config_settings: _Config, *arguments: str) -> Any:
+    import sys
+
+    from gpubuild._backend import hooks
+    from gpubuild._errors import Error
+
+    try:
+        return getattr(hooks, hook)(*arguments, config_settings or {})
+    except (Error, OSError) as error:
+        sys.stdout.flush()
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+
+
+def get_requires_for_build_sdist(config_settings: _Config = None) -> list[str]:
+    return list(_run("sdist_requirements", config_settings))
+
+
+def get_requires_for_build_wheel(config_settings: _Config = None) -> list[str]:
+    return list(_run("wheel_requirements", config_settings))
+
+
+def build_sdist(sdist_directory: str, config_settings: _Config = None) -> str:
+    return str(_run("sdist", config_settings, sdist_directory))
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: _Config = None, metadata_directory: str | None = None
+) -> str:
+    return str(_run("wheel", config_settings, wheel_directory))
+
+
+def build_editable(
+    wheel_directory: str, config_settings: _Config = None, metadata_directory: str | None = None
+) -> str:
+    """Refuse with a reason; without this hook, front ends give a traceback or a vague one."""
+    return str(_run("editable", config_settings))

@@ -1,0 +1,23 @@
+"""The pluggy hooks. They only register classes; behaviour lives in those."""
+
+from __future__ import annotations
+
+import pluggy
+
+from gpubuild.plugin._handler import Handler
+from gpubuild.plugin._target import TargetPlugin
+
+PROJECT = "gpubuild"
+
+hookimpl = pluggy.HookimplMarker(PROJECT)
+_hookspec = pluggy.HookspecMarker(PROJECT)
+
+
+@_hookspec
+def gpubuild_register_target() -> type[TargetPlugin] | None:
+    """Return the target class that is named like this module's entry point."""
+
+
+@_hookspec
+def gpubuild_register_handler() -> type[Handler] | None:
+    """Return the handler class that is named like this module's entry point."""

@@ -1,0 +1,45 @@
+"""All that a generated package imports from gpubuild. This module never changes incompatibly.
+
+It is for generated code, not for people. Importing it reads nothing and opens no driver.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False  # Importing typing would be most of a generated package's import time.
+if TYPE_CHECKING:
+    from typing import Any
+
+    from gpubuild._runtime.stub_types import Array as Array
+    from gpubuild._runtime.stub_types import Bool as Bool
+    from gpubuild._runtime.stub_types import Complex as Complex
+    from gpubuild._runtime.stub_types import DeviceLike as DeviceLike
+    from gpubuild._runtime.stub_types import Dim as Dim
+    from gpubuild._runtime.stub_types import Float as Float
+    from gpubuild._runtime.stub_types import Int as Int
+    from gpubuild._runtime.stub_types import Stream as Stream
+
+
+def bind(namespace: dict[str, Any]) -> None:
+    """Make the kernels of the package that owns `namespace` appear in it on first use."""
+
+    def compiled() -> Any:
+        if "__gpubuild__" not in namespace:
+            from gpubuild._runtime.module import open_package
+
+            namespace.setdefault("__gpubuild__", open_package(namespace["__spec__"]))
+        return namespace["__gpubuild__"]
+
+    def __getattr__(name: str) -> Any:
+        if name == "__gpubuild__":
+            return compiled()
+        if name == "__all__":
+            return compiled().names
+        if name.startswith("__") and name.endswith("__"):
+            # Tools probe modules for such names, and must not cause any reading.
+            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        return namespace.setdefault(name, compiled().find(name))
+
+    def __dir__() -> list[str]:
+        return sorted({*namespace, *compiled().names})
+
+    namespace.update(__getattr__=__getattr__, __dir__=__dir__)

@@ -1,0 +1,53 @@
+"""Which cubins and PTX run on which device and driver."""
+
+from __future__ import annotations
+
+import re
+
+from gpubuild.plugin import Device, Object, Unfit
+
+# Binary compatibility within a major does not extend to these.
+_TEGRA = {(5, 3), (6, 2), (7, 2), (8, 7), (10, 1), (11, 0)}
+_IRREGULAR_PTX = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
+
+
+def _parse(chip: str) -> tuple[tuple[int, int], str]:
+    match = re.fullmatch(r"sm_(\d+)(\d)([af]?)", chip)
+    if not match:
+        raise Unfit("this gpubuild does not know that chip")
+    return (int(match[1]), int(match[2])), match[3]
+
+
+def _first_driver_for_ptx(major: int, minor: int) -> tuple[int, int]:
+    return _IRREGULAR_PTX.get((major, minor), (major + 4, minor) if major >= 7 else (10, 2))
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def rank(obj: Object, device: Device) -> tuple[int, ...]:
+    """Native code beats PTX, then the closest chip wins, then the most specific."""
+    (built, suffix), (present, _) = _parse(obj.chip), _parse(device.chip)
+    native = obj.format == "binary"
+    if built != present:
+        if suffix == "a":
+            raise Unfit("an 'a' target runs on its own chip alone")
+        if built > present:
+            raise Unfit("it is for a later chip")
+        if (native or suffix == "f") and (built[0] != present[0] or _TEGRA & {built, present}):
+            raise Unfit("it is for another family of chips")
+
+    driver = _dotted(device.driver_version)
+    if native:
+        toolkit = obj.properties.get("cuda", 0)
+        if device.driver_version < (toolkit,):
+            raise Unfit(f"it needs a driver for CUDA {toolkit}, and this one is for {driver}")
+    else:
+        ptx = tuple(obj.properties.get("ptx", (0, 0)))
+        if device.driver_version < (needed := _first_driver_for_ptx(*ptx)):
+            raise Unfit(
+                f"PTX {_dotted(ptx)} needs a driver for CUDA {_dotted(needed)}, "
+                f"and this one is for {driver}"
+            )
+    return (native, *built, ("", "f", "a").index(suffix))

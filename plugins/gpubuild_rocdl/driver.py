@@ -1,0 +1,150 @@
+"""The HIP runtime, through hip-python."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from typing import Any
+
+from gpubuild.plugin import (
+    Context,
+    Device,
+    DeviceError,
+    Driver,
+    Function,
+    Geometry,
+    Slot,
+    argument_buffer,
+)
+
+_HIP_LAUNCH_PARAM_END = 3
+_MAX_THREADS_PER_AXIS = 2**32 - 1
+
+
+@functools.cache
+def _hip() -> Any:
+    from hip import hip
+
+    return hip
+
+
+def _call(name: str, *arguments: object) -> Any:
+    status, *results = getattr(_hip(), name)(*arguments)
+    if status:
+        raise DeviceError(f"{name} failed with {status.name}")
+    return results[0] if results else None
+
+
+class HipDriver(Driver):
+    name = "hip"
+    extra = "gpubuild[hip]"
+    dlpack_devices = (10,)  # kDLROCM.
+    device_files = ("/dev/kfd",)
+
+    def devices(self) -> list[Device]:
+        _hip()
+        try:
+            count = _call("hipGetDeviceCount")
+        except DeviceError:
+            raise
+        except (RuntimeError, OSError) as error:
+            raise DeviceError(f"ROCm's HIP runtime is not installed ({error})") from None
+        return [_describe(ordinal) for ordinal in range(count)]
+
+    def open(self, device: Device) -> Context:
+        return _HipContext(device.ordinal)
+
+
+def _text(field: bytes | str) -> str:
+    text = field.decode(errors="replace") if isinstance(field, bytes) else field
+    return text.partition("\0")[0]
+
+
+def _properties(ordinal: int) -> Any:
+    if metadata.version("hip-python").startswith("7."):  # It takes the result as an argument.
+        properties = _hip().hipDeviceProp_t()
+        _call("hipGetDeviceProperties", properties, ordinal)
+        return properties
+    return _call("hipGetDeviceProperties", ordinal)
+
+
+def _describe(ordinal: int) -> Device:
+    properties, version = _properties(ordinal), _call("hipRuntimeGetVersion")
+
+    def ask(name: str) -> int:
+        attribute = getattr(_hip().hipDeviceAttribute_t, f"hipDeviceAttribute{name}")
+        return int(_call("hipDeviceGetAttribute", attribute, ordinal))
+
+    return Device(
+        driver=HipDriver.name,
+        ordinal=ordinal,
+        name=_text(properties.name),
+        chip=_text(properties.gcnArchName),
+        subgroup_size=ask("WarpSize"),
+        max_threads=ask("MaxThreadsPerBlock"),
+        max_block=(ask("MaxBlockDimX"), ask("MaxBlockDimY"), ask("MaxBlockDimZ")),
+        max_grid=(ask("MaxGridDimX"), ask("MaxGridDimY"), ask("MaxGridDimZ")),
+        max_shared=ask("MaxSharedMemoryPerBlock"),
+        driver_version=(version // 10**7, version // 10**5 % 100),
+    )
+
+
+class _HipContext(Context):
+    def __init__(self, ordinal: int) -> None:
+        self._ordinal = ordinal
+        self._images: list[bytes] = []
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        previous = _call("hipGetDevice")
+        if previous != self._ordinal:
+            _call("hipSetDevice", self._ordinal)
+        try:
+            yield
+        finally:
+            if previous != self._ordinal:
+                _hip().hipSetDevice(previous)
+
+    def load(self, image: bytes) -> Any:
+        self._images.append(image)  # HIP does not promise to copy it.
+        return _call("hipModuleLoadData", image)
+
+    def function(self, program: Any, symbol: str, slots: Sequence[Slot]) -> Function:
+        return _HipFunction(_call("hipModuleGetFunction", program, symbol.encode()))
+
+    def allocate(self, size: int) -> int:
+        return int(_call("hipMalloc", size))
+
+    def free(self, address: int) -> None:
+        _call("hipFree", address)
+
+    def upload(self, address: int, host_address: int, size: int, stream: int) -> None:
+        _call("hipMemcpyHtoDAsync", address, host_address, size, stream)
+
+    def download(self, host_address: int, address: int, size: int, stream: int) -> None:
+        _call("hipMemcpyDtoHAsync", host_address, address, size, stream)
+
+    def synchronize(self, stream: int) -> None:
+        _call("hipStreamSynchronize", stream)
+
+
+class _HipFunction(Function):
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        names = _hip().hipFunction_attribute
+        self.max_threads, self.static_shared = (
+            _call("hipFuncGetAttribute", getattr(names, f"HIP_FUNC_ATTRIBUTE_{name}"), handle)
+            for name in ("MAX_THREADS_PER_BLOCK", "SHARED_SIZE_BYTES")
+        )
+
+    def launch(self, geometry: Geometry, arguments: bytes, stream: int) -> None:
+        grid, block, _, shared = geometry
+        if any(g * b > _MAX_THREADS_PER_AXIS for g, b in zip(grid, block, strict=True)):
+            raise DeviceError(
+                f"grid {grid} times block {block} is past HIP's limit of "
+                f"{_MAX_THREADS_PER_AXIS} threads along an axis"
+            )
+        _alive, extra = argument_buffer(arguments, end_marker=_HIP_LAUNCH_PARAM_END)
+        _call("hipModuleLaunchKernel", self._handle, *grid, *block, shared, stream, None, extra)

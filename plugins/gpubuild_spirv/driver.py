@@ -1,0 +1,172 @@
+"""OpenCL, through pyopencl.
+
+Memory is shared virtual memory, since a buffer object cannot stand for a pointer into its middle,
+and a memref's descriptor needs that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from typing import Any
+
+from gpubuild.plugin import Context, Device, DeviceError, Driver, Function, Geometry, Slot
+from gpubuild_spirv.compatibility import SHARED_VIRTUAL_MEMORY
+
+_EXTRA_DRIVERS = "OCL_ICD_FILENAMES"
+_MAX_GRID = 2**31 - 1  # OpenCL states none.
+
+
+@functools.cache
+def _cl() -> Any:
+    import pyopencl
+
+    return pyopencl
+
+
+@contextlib.contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except _cl().Error as error:
+        raise DeviceError(str(error)) from None
+
+
+@contextlib.contextmanager
+def _offering_cpu_runtime() -> Iterator[None]:
+    """Show the loader the runtime of the `cpu` extra, whose own .icd file names a wrong path."""
+    libraries = [
+        os.path.realpath(str(file.locate()))
+        for distribution in metadata.distributions(name="intel-opencl-rt")
+        for file in distribution.files or ()
+        if file.name == "libintelocl.so"
+    ]
+    previous = os.environ.get(_EXTRA_DRIVERS)
+    if libraries and previous is None:
+        os.environ[_EXTRA_DRIVERS] = libraries[0]
+    try:
+        yield
+    finally:
+        if previous is None:
+            os.environ.pop(_EXTRA_DRIVERS, None)
+
+
+def _handles() -> list[Any]:
+    cl, found = _cl(), []
+    # The loader reports an empty list of platforms, or of devices, as an error.
+    with _offering_cpu_runtime(), contextlib.suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with contextlib.suppress(cl.Error):
+                found += platform.get_devices(cl.device_type.GPU | cl.device_type.CPU)
+    return sorted(found, key=lambda handle: not handle.type & cl.device_type.GPU)
+
+
+class OpenCLDriver(Driver):
+    name = "opencl"
+    extra = "gpubuild[opencl]"
+    has_streams = False
+
+    def devices(self) -> list[Device]:
+        self._handles = _handles()
+        if not self._handles:
+            raise DeviceError('no device was found; to run on the CPU: pip install "gpubuild[cpu]"')
+        with _reporting():
+            return [_describe(ordinal, handle) for ordinal, handle in enumerate(self._handles)]
+
+    def open(self, device: Device) -> Context:
+        with _reporting():
+            return _OpenCLContext(self._handles[device.ordinal])
+
+
+def _describe(ordinal: int, handle: Any) -> Device:
+    cl = _cl()
+    features = set(handle.extensions.split())
+    with contextlib.suppress(cl.Error):  # OpenCL 1.2 knows neither question.
+        features.update(handle.il_version.split())
+        if handle.svm_capabilities & cl.device_svm_capabilities.COARSE_GRAIN_BUFFER:
+            features.add(SHARED_VIRTUAL_MEMORY)
+    is_gpu = bool(handle.type & cl.device_type.GPU)
+    major, minor = handle.version.split()[1].split(".")[:2]  # "OpenCL 3.0 ..."
+    x, y, z = handle.max_work_item_sizes[:3]
+    return Device(
+        driver=OpenCLDriver.name,
+        ordinal=ordinal,
+        name=handle.name.strip(),
+        chip="gpu" if is_gpu else "cpu",
+        is_gpu=is_gpu,
+        subgroup_size=None,
+        max_threads=handle.max_work_group_size,
+        max_block=(x, y, z),
+        max_grid=(_MAX_GRID, _MAX_GRID, _MAX_GRID),
+        max_shared=handle.local_mem_size,
+        driver_version=(int(major), int(minor)),
+        features=frozenset(features),
+    )
+
+
+def _memory(address: int, size: int) -> Any:
+    """pyopencl takes an address only inside a buffer. Nothing reads through this one."""
+    return _cl().SVM((ctypes.c_char * size).from_address(address))
+
+
+class _OpenCLContext(Context):
+    def __init__(self, handle: Any) -> None:
+        self._context = _cl().Context([handle])
+        self._queue = _cl().CommandQueue(self._context)
+        self._allocations: dict[int, Any] = {}
+
+    def current(self) -> contextlib.AbstractContextManager[object]:
+        return _reporting()
+
+    def load(self, image: bytes) -> Any:
+        with warnings.catch_warnings():
+            # Drivers log even a clean build, and pyopencl warns about any log.
+            warnings.simplefilter("ignore", _cl().CompilerWarning)
+            return _cl().Program(self._context, image).build()
+
+    def function(self, program: Any, symbol: str, slots: Sequence[Slot]) -> Function:
+        return _OpenCLFunction(_cl().Kernel(program, symbol), self._queue, slots)
+
+    def allocate(self, size: int) -> int:
+        allocation = _cl().SVMAllocation(self._context, size, 128, _cl().svm_mem_flags.READ_WRITE)
+        self._allocations[allocation.svm_ptr] = allocation
+        return int(allocation.svm_ptr)
+
+    def free(self, address: int) -> None:
+        self._allocations.pop(address).release()
+
+    def upload(self, address: int, host_address: int, size: int, stream: int) -> None:
+        _cl().enqueue_copy(self._queue, _memory(address, size), _memory(host_address, size))
+
+    def download(self, host_address: int, address: int, size: int, stream: int) -> None:
+        _cl().enqueue_copy(self._queue, _memory(host_address, size), _memory(address, size))
+
+    def synchronize(self, stream: int) -> None:
+        with _reporting():
+            self._queue.finish()
+
+
+class _OpenCLFunction(Function):
+    def __init__(self, kernel: Any, queue: Any, slots: Sequence[Slot]) -> None:
+        self._kernel, self._queue, self._slots = kernel, queue, slots
+        self._lock = threading.Lock()  # A kernel object holds its arguments.
+        info = _cl().kernel_work_group_info
+        self.max_threads = kernel.get_work_group_info(info.WORK_GROUP_SIZE, queue.device)
+        self.static_shared = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, queue.device)
+
+    def launch(self, geometry: Geometry, arguments: bytes, stream: int) -> None:
+        threads = [g * b for g, b in zip(geometry.grid, geometry.block, strict=True)]
+        with self._lock:
+            for index, (offset, size, is_pointer) in enumerate(self._slots):
+                value: Any = arguments[offset : offset + size]
+                if is_pointer:
+                    address = int.from_bytes(value, "little")
+                    value = _memory(address, 1) if address else None
+                self._kernel.set_arg(index, value)
+            _cl().enqueue_nd_range_kernel(self._queue, self._kernel, threads, geometry.block)

@@ -1,0 +1,49 @@
+"""Install what the tests need into .venv, and run them. Arguments go to pytest."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+
+from environments import ROOT, environment, run
+
+# Each program that the tests call: its Debian packages, and its conda-forge one.
+PROGRAMS = {
+    "cc": (["gcc", "libc6-dev"], "c-compiler"),
+    "git": (["git"], "git"),
+    "spirv-val": (["spirv-tools"], "spirv-tools"),
+}
+
+
+def install_programs() -> None:
+    prefix = ROOT / ".venv" / "programs"
+    os.environ["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{prefix / 'bin'}"
+    missing = [name for name in PROGRAMS if not shutil.which(name)]
+    if not missing:
+        return
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    is_root = os.geteuid() == 0
+    if shutil.which("apt-get") and (is_root or (not conda and shutil.which("sudo"))):
+        apt = ("apt-get",) if is_root else ("sudo", "apt-get")
+        run(*apt, "update", "-qq")
+        run(*apt, "install", "-y", "-qq", *(p for name in missing for p in PROGRAMS[name][0]))
+    elif conda:
+        packages = [PROGRAMS[name][1] for name in missing]
+        action = "install" if prefix.exists() else "create"
+        run(
+            conda, action, "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages
+        )
+    else:
+        print(f"Install {', '.join(missing)}; until then, the tests that need them are skipped.")
+
+
+def main() -> None:
+    python = environment(ROOT / ".venv")
+    install_programs()
+    run(python, "-m", "pip", "install", "--quiet", "-e", ".[all]", "-r", "tests/requirements.txt")
+    run(python, "-m", "pytest", *sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()
