@@ -16,14 +16,14 @@ __all__ = [
 _Config = Mapping[str, str | list[str]] | None
 
 
-def _run(hook: str, config_settings: _Config, *arguments: str) -> Any:
+def _run(hook: str, config_settings: _Config, *arguments: str | None) -> Any:
     import sys
 
     from gpubuild._backend import hooks
     from gpubuild._errors import Error
 
     try:
-        return getattr(hooks, hook)(*arguments, config_settings or {})
+        return getattr(hooks, hook)(config_settings or {}, *arguments)
     except (Error, OSError) as error:
         sys.stdout.flush()
         print(f"error: {error}", file=sys.stderr)
@@ -45,7 +45,7 @@ def build_sdist(sdist_directory: str, config_settings: _Config = None) -> str:
 def build_wheel(
     wheel_directory: str, config_settings: _Config = None, metadata_directory: str | None = None
 ) -> str:
-    return str(_run("wheel", config_settings, wheel_directory))
+    return str(_run("wheel", config_settings, wheel_directory, metadata_directory))
 
 
 def build_editable(
@@ -53,3 +53,17 @@ def build_editable(
 ) -> str:
     """Refuse with a reason; without this hook, front ends give a traceback or a vague one."""
     return str(_run("editable", config_settings))
+
+
+def _prepare_metadata(metadata_directory: str, config_settings: _Config = None) -> str:
+    return str(_run("metadata", config_settings, metadata_directory))
+
+
+def __getattr__(name: str) -> object:
+    # scikit-build-core withdraws this optional hook from some projects, and then so must we.
+    if name == "prepare_metadata_for_build_wheel":
+        from gpubuild._backend.delegate import offers
+
+        if offers(name):
+            return _prepare_metadata
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild._backend.project import Config, Project
+from gpubuild._build import toolchains
 from gpubuild._errors import BuildError
 
 
@@ -53,13 +54,30 @@ def _defaults(project: Project) -> dict[str, str]:
     }
 
 
-def delegate(hook: str, project: Project, *arguments: str, extra: Config | None = None) -> Any:
+def _backend() -> Any:
+    if unmet := toolchains.missing(["scikit-build-core"]):
+        raise BuildError(toolchains.install_hint(unmet, "gpubuild[build]"))
+    from scikit_build_core import build
+
+    return build
+
+
+def offers(hook: str) -> bool:
+    try:
+        with _readable_project():
+            return hasattr(_backend(), hook)
+    except (BuildError, OSError):
+        return False  # The hook that is called instead reports it.
+
+
+def delegate(
+    hook: str, project: Project, *arguments: str, extra: Config | None = None, **keywords: object
+) -> Any:
     config = {**_defaults(project), **project.config, **(extra or {})}
     with _readable_project():
-        from scikit_build_core import build
-
+        function = getattr(_backend(), hook)
         try:
-            return getattr(build, hook)(*arguments, config)
+            return function(*arguments, config, **keywords)
         except SystemExit:  # It has said why.
             raise BuildError("scikit-build-core could not build the project") from None
         except Exception as error:  # It has no common base for its errors about a project.

@@ -11,7 +11,7 @@ from typing import NoReturn
 from gpubuild._backend.checks import check_before_build, check_wheel
 from gpubuild._backend.delegate import delegate
 from gpubuild._backend.project import Config, Project, read_project
-from gpubuild._build import pipeline, progress, toolchains
+from gpubuild._build import pipeline, progress
 from gpubuild._build.output import write_files
 from gpubuild._build.sources import find_sources
 from gpubuild._errors import BuildError, SettingError, building
@@ -30,11 +30,17 @@ def wheel_requirements(config: Config) -> list[str]:
 
 
 def sdist_requirements(config: Config) -> list[str]:
-    toolchains.require_packaging()
     return list(delegate("get_requires_for_build_sdist", _checked_project(config)))
 
 
-def wheel(directory: str, config: Config) -> str:
+def metadata(config: Config, directory: str) -> str:
+    project = _checked_project(config)
+    return str(
+        delegate("prepare_metadata_for_build_wheel", project, str(Path(directory).absolute()))
+    )
+
+
+def wheel(config: Config, directory: str, metadata_directory: str | None = None) -> str:
     project = _checked_project(config)
     modules = pipeline.build(project.settings, progress.on_stderr())
     generated = {
@@ -45,13 +51,14 @@ def wheel(directory: str, config: Config) -> str:
     with tempfile.TemporaryDirectory() as staging, tempfile.TemporaryDirectory() as scratch:
         write_files(Path(staging), generated)
         extra = {f"wheel.force-include.{Path(staging, name)}": name for name in generated}
-        built = Path(scratch, delegate("build_wheel", project, scratch, extra=extra))
+        promised = metadata_directory and str(Path(metadata_directory).absolute())
+        name = delegate("build_wheel", project, scratch, extra=extra, metadata_directory=promised)
+        built = Path(scratch, name)
         check_wheel(project, built, set(generated))
         return _deliver(built, Path(directory))
 
 
-def sdist(directory: str, config: Config) -> str:
-    toolchains.require_packaging()
+def sdist(config: Config, directory: str) -> str:
     project = _checked_project(config)
     # Forced in, since a source that git ignores would be left out.
     extra = {

@@ -56,9 +56,3 @@ def require_toolchain(plugin: TargetPlugin) -> None:
     if unmet := missing(plugin.toolchain):
         hint = install_hint(unmet, plugin.extra)
         raise BuildError(f"the {plugin.name} toolchain is not installed: {hint}")
-
-
-def require_packaging() -> None:
-    """An sdist needs no compiler, so any platform can make one."""
-    if unmet := missing(["scikit-build-core"]):
-        raise BuildError(install_hint(unmet, "gpubuild[build]"))

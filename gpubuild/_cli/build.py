@@ -16,5 +16,5 @@ def run(options: argparse.Namespace) -> None:
         )
     limits = {"gpubuild.jobs": options.jobs, "gpubuild.timeout": options.timeout}
     with working_directory(options.directory):
-        name = hooks.wheel("dist", {key: str(value) for key, value in limits.items() if value})
+        name = hooks.wheel({key: str(value) for key, value in limits.items() if value}, "dist")
     print(options.directory / "dist" / name)

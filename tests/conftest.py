@@ -1,0 +1,92 @@
+import functools
+import os
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+import gpubuild
+import prebuild
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+os.environ.pop("GPUBUILD_DEVICE", None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not _nvidia_chip():
+        pytest.skip("no NVIDIA GPU")
+
+
+@functools.cache
+def _nvidia_chip():
+    try:
+        device = gpubuild.device_of(np.zeros(1))
+    except gpubuild.Error:
+        return None
+    return device.chip if device.driver == "cuda" else None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"in CI only GPU tests may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """Gives the folder of one of prebuild.MODULES, compiling it unless it is there already."""
+    folder = Path(os.environ.get("GPUBUILD_TEST_PREBUILT") or tmp_path_factory.mktemp("built"))
+
+    def module(name):
+        if not (folder / name).exists():
+            prebuild.build(name, folder)
+        return (folder / name).resolve()
+
+    return module
+
+
+@pytest.fixture(scope="session")
+def portable(built):
+    return gpubuild.load(built("portable"))
+
+
+class OnDevice:
+    """A module whose kernels all run on one device."""
+
+    def __init__(self, module, device):
+        self.module, self.device = module, device
+
+    def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self[name]
+
+    def __getitem__(self, name):
+        return functools.partial(gpubuild.kernel(self.module, name), device=self.device)
+
+
+@pytest.fixture(
+    scope="session",
+    params=[
+        pytest.param(("portable", "opencl"), id="opencl"),
+        pytest.param(("portable", "cuda"), id="cubin", marks=pytest.mark.gpu),
+        pytest.param(("ptx", "cuda"), id="ptx", marks=pytest.mark.gpu),
+    ],
+)
+def kernels(request, built):
+    name, device = request.param
+    return OnDevice(gpubuild.load(built(name)), device)
+
+
+@pytest.fixture(scope="session")
+def hopper_kernels(built):
+    if _nvidia_chip() != "sm_90":
+        pytest.skip("these kernels are built for sm_90")
+    return gpubuild.load(built("nvvm"))
