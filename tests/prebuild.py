@@ -12,20 +12,21 @@ import math_kernels
 from support import KERNELS, cli, succeeded
 
 _AMD = ["rocdl:gfx90a", "rocdl:gfx11-generic"]
-# Each module's folder of sources, and its targets. PTX runs on whichever GPU is at hand.
+# Each module's sources, and its targets. PTX runs on whichever GPU is at hand.
 MODULES = {
-    "portable": ("portable", ["nvvm:sm_75", "nvvm:sm_90", "nvvm:sm_120", *_AMD, "spirv"]),
-    "ptx": ("portable", ["nvvm:sm_75", "--format", "assembly"]),
-    "native": ("native", ["nvvm", *_AMD]),
-    "nvvm": ("nvvm", ["nvvm:sm_90"]),
+    "defaults": ("portable/saxpy.mlir", ["nvvm", "rocdl", "spirv"]),
+    "portable": ("portable/*", ["nvvm:sm_75", "nvvm:sm_90", "nvvm:sm_120", *_AMD, "spirv"]),
+    "ptx": ("portable/*", ["nvvm:sm_75", "--format", "assembly"]),
+    "native": ("native/*", ["nvvm", *_AMD]),
+    "nvvm": ("nvvm/*", ["nvvm:sm_90"]),
 }
 
 
 def build(name, folder):
     sources, targets = MODULES[name]
     with tempfile.TemporaryDirectory() as scratch:
-        files = sorted((KERNELS / sources).glob("*.mlir"))
-        if sources == "portable":
+        files = sorted(KERNELS.glob(sources))
+        if sources == "portable/*":
             files.append(Path(scratch, "math.mlir"))
             files[-1].write_text(math_kernels.source())
         succeeded(cli("compile", *files, "-o", folder / name, "-t", *targets))

@@ -1,0 +1,94 @@
+// libcuda.so.1. Its numbers and layouts are those of cuda.h.
+#define END_MARKER ((void *)0)
+#include "core.h"
+
+static __thread intptr_t contexts[8];  // A context is its device's ordinal plus one.
+static __thread int depth;
+
+static int current_device(void) { return contexts[depth] - 1; }
+static int get_current(intptr_t *context) { *context = contexts[depth]; return OK; }
+static int push(intptr_t context) { contexts[++depth] = context; return OK; }
+static int pop(intptr_t *context) { *context = contexts[depth--]; return OK; }
+static int retain(intptr_t *context, int device) { *context = device + 1; return OK; }
+
+static int init(unsigned flags) {
+  int count;
+  event("init", "\"flags\": %u", flags);
+  return count_devices(&count);
+}
+
+static int get_device(int *device, int ordinal) { *device = ordinal; return OK; }
+
+static int get_name(char *name, int size, int device) {
+  snprintf(name, size, "Stand-in %d", device);
+  return OK;
+}
+
+static int device_attribute(int *value, int attribute, int device) {
+  int capability = atoi(chip(device) + strlen("sm_"));
+  switch (attribute) {
+    case 1: case 2: case 3: *value = 1024; break;  // Threads in a block, and along its x and y.
+    case 4: *value = 64; break;
+    case 5: *value = INT32_MAX; break;  // Blocks along the grid's x.
+    case 6: case 7: *value = 65535; break;
+    case 10: *value = 32; break;
+    case 75: *value = capability / 10; break;
+    case 76: *value = capability % 10; break;
+    case 97: *value = 101376; break;  // Shared memory, after opting in.
+    default: return INVALID_VALUE;
+  }
+  return OK;
+}
+
+static int set_function_attribute(void *function, int attribute, int value) {
+  enum { MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
+  if (attribute != MAX_DYNAMIC_SHARED_SIZE_BYTES) return INVALID_VALUE;
+  return event("opt_in", "\"shared\": %d", value);
+}
+
+typedef struct { int id, padding; unsigned cluster[16]; } LaunchAttribute;
+typedef struct {
+  unsigned grid[3], block[3], shared;
+  void *stream;
+  LaunchAttribute *attributes;
+  unsigned count;
+} LaunchConfig;
+
+static int launch_configured(LaunchConfig *c, void *function, void **parameters, void **extra) {
+  enum { CLUSTER_DIMENSION = 4 };
+  if (c->count != 1 || c->attributes->id != CLUSTER_DIMENSION) return INVALID_VALUE;
+  unsigned *size = c->attributes->cluster;
+  event("cluster", "\"size\": [%u, %u, %u]", size[0], size[1], size[2]);
+  return launch(function, c->grid[0], c->grid[1], c->grid[2], c->block[0], c->block[1], c->block[2],
+                c->shared, c->stream, parameters, extra);
+}
+
+int cuGetProcAddress_v2(const char *name, void **address, int cuda, uint64_t flags, int *status) {
+  struct { const char *name; void *address; } table[] = {
+      {"cuCtxGetCurrent", get_current},
+      {"cuCtxPopCurrent", pop},
+      {"cuCtxPushCurrent", push},
+      {"cuDeviceGet", get_device},
+      {"cuDeviceGetAttribute", device_attribute},
+      {"cuDeviceGetCount", count_devices},
+      {"cuDeviceGetName", get_name},
+      {"cuDevicePrimaryCtxRetain", retain},
+      {"cuDriverGetVersion", version},
+      {"cuFuncGetAttribute", function_attribute},
+      {"cuFuncSetAttribute", set_function_attribute},
+      {"cuInit", init},
+      {"cuLaunchKernel", launch},
+      {"cuLaunchKernelEx", launch_configured},
+      {"cuMemAlloc", allocate},
+      {"cuMemFree", release},
+      {"cuMemcpyDtoHAsync", download},
+      {"cuMemcpyHtoDAsync", upload},
+      {"cuModuleGetFunction", get_function},
+      {"cuModuleLoadData", load},
+      {"cuStreamSynchronize", synchronize},
+  };
+  *address = NULL;
+  for (size_t i = 0; i < sizeof table / sizeof *table; i++)
+    if (!strcmp(name, table[i].name)) *address = table[i].address;
+  return OK;
+}

@@ -1,0 +1,47 @@
+// libamdhip64.so. Its numbers and layouts are those of hip_runtime_api.h.
+#define END_MARKER ((void *)3)
+#include "core.h"
+
+static __thread int current;
+
+static int current_device(void) { return current; }
+int hipGetDevice(int *device) { *device = current; return OK; }
+int hipSetDevice(int device) { current = device; return OK; }
+
+int hipGetDeviceCount(int *count) {
+  event("init", "\"flags\": 0");
+  return count_devices(count);
+}
+
+typedef struct { char name[256], unused[904], gcnArchName[256]; } Properties;
+
+int hipGetDevicePropertiesR0600(Properties *properties, int device) {
+  sprintf(properties->name, "Stand-in %d", device);
+  strcpy(properties->gcnArchName, chip(device));
+  return OK;
+}
+
+int hipDeviceGetAttribute(int *value, int attribute, int device) {
+  switch (attribute) {
+    case 26: case 27: case 28: case 56: *value = 1024; break;  // A block's axes, and its threads.
+    case 29: *value = INT32_MAX; break;  // Blocks along the grid's x.
+    case 30: case 31: *value = 65536; break;
+    case 74: *value = 65536; break;  // Shared memory.
+    case 87: *value = strncmp(chip(device), "gfx9", 4) ? 32 : 64; break;
+    default: return INVALID_VALUE;
+  }
+  return OK;
+}
+
+#define EXPORT(name, function) extern __typeof__(function) name __attribute__((alias(#function)))
+
+EXPORT(hipFree, release);
+EXPORT(hipFuncGetAttribute, function_attribute);
+EXPORT(hipMalloc, allocate);
+EXPORT(hipMemcpyDtoHAsync, download);
+EXPORT(hipMemcpyHtoDAsync, upload);
+EXPORT(hipModuleGetFunction, get_function);
+EXPORT(hipModuleLaunchKernel, launch);
+EXPORT(hipModuleLoadData, load);
+EXPORT(hipRuntimeGetVersion, version);
+EXPORT(hipStreamSynchronize, synchronize);

@@ -1,0 +1,278 @@
+"""The CUDA and HIP drivers, through the real bindings, on the libraries of tests/stand_in."""
+
+import json
+import shutil
+import textwrap
+
+import pytest
+
+from support import TESTS, manifest, program, python, run, succeeded
+
+STAND_IN = TESTS / "stand_in"
+DEFAULTS = {"cuda": ("sm_90", 12040), "hip": ("gfx90a:sramecc+:xnack-", 60443482)}
+PRELUDE = """
+import warnings, numpy as np, gpubuild
+from device_arrays import DeviceArray, current_streams
+warnings.simplefilter("error")
+saxpy = gpubuild.load({folder!r}).saxpy
+driver = {driver!r}
+x, y = np.arange(1000, dtype="f4"), np.ones(1000, "f4")
+
+def attempt(*arguments, **keywords):
+    try:
+        saxpy(*arguments, **{{"grid": 4, "block": 256, **keywords}})
+    except gpubuild.Error as error:
+        print(error)
+"""
+LAUNCH = "saxpy(2, x, y, grid=4, block=256); assert (y == 2 * x + 1).all()"
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    """Each driver's own ROCM_PATH or LD_LIBRARY_PATH."""
+    folder = tmp_path_factory.mktemp("stand_in")
+    for driver, name in {"cuda": "libcuda.so.1", "hip": "libamdhip64.so"}.items():
+        (folder / driver / "lib").mkdir(parents=True)
+        output = ["-o", folder / driver / "lib" / name, f"-Wl,-soname,{name}"]
+        succeeded(run(program("cc"), "-shared", "-fPIC", STAND_IN / f"{driver}.c", *output))
+    return folder
+
+
+class Machine:
+    """Runs code in a new process that has one vendor's stand-in driver."""
+
+    def __init__(self, driver, libraries, module, log):
+        self.driver, self.libraries, self.module, self.log = driver, libraries, module, log
+
+    def run(self, code, chips=None, version=None, **env):
+        default_chip, default_version = DEFAULTS[self.driver]
+        self.log.write_text("")
+        env |= {
+            "LD_LIBRARY_PATH": self.libraries / self.driver / "lib",
+            "ROCM_PATH": self.libraries / self.driver,
+            "PYTHONPATH": STAND_IN,
+            "STAND_IN_CHIPS": default_chip if chips is None else chips,
+            "STAND_IN_VERSION": version or default_version,
+            "STAND_IN_LOG": self.log,
+        }
+        if self.driver != "cuda":
+            env["CUDA_VISIBLE_DEVICES"] = ""  # A real GPU would be chosen first.
+        prelude = PRELUDE.format(folder=str(self.module), driver=self.driver)
+        return succeeded(python(prelude + textwrap.dedent(code), env=env))
+
+    def events(self, name=None):
+        events = map(json.loads, self.log.read_text().splitlines())
+        return [event for event in events if name in (None, event["event"])]
+
+    def loaded(self):
+        (binary,) = (b for b in manifest(self.module)["binaries"] if b["name"] == "saxpy")
+        starts = {(self.module / o["file"]).read_bytes()[:128].hex(): o for o in binary["objects"]}
+        assert len(starts) == len(binary["objects"])
+        return [starts[event["start"]]["file"] for event in self.events("load")]
+
+
+@pytest.fixture
+def machine_with(libraries, built, tmp_path):
+    return lambda driver: Machine(driver, libraries, built("defaults"), tmp_path / "log")
+
+
+@pytest.fixture(params=["cuda", "hip"])
+def machine(request, machine_with):
+    return machine_with(request.param)
+
+
+def test_loading_a_module_opens_no_driver(machine):
+    machine.run("repr(saxpy)")
+    assert machine.events() == []
+
+
+def test_host_arrays_are_copied_in_and_what_is_written_is_copied_back(machine):
+    machine.run(LAUNCH)
+    queued = ("upload", "launch", "synchronize", "download")
+    order = [event["event"] for event in machine.events() if event["event"] in queued]
+    assert order[:6] == ["upload", "upload", "launch", "synchronize", "download", "synchronize"]
+    assert [event["size"] for event in machine.events("download")] == [4000]
+    (launch,) = machine.events("launch")
+    assert (launch["grid"], launch["block"]) == ([4, 1, 1], [256, 1, 1])
+
+
+def test_an_object_is_loaded_once(machine):
+    machine.run("for _ in range(3): saxpy(2, x, y, grid=4, block=256)")
+    counts = [len(machine.events(name)) for name in ("init", "load", "function", "launch")]
+    assert counts == [1, 1, 1, 3]
+
+
+def test_device_arrays_run_in_place_on_their_device_and_current_stream(machine):
+    code = """
+    current_streams.update({0: 0xAAA0, 1: 0x7F00_0000_BBB0})
+    on_second = DeviceArray(x, driver, 1), DeviceArray(y, driver, 1)
+    saxpy(2, *on_second, grid=(4, 2, 3), block=(256, 2), shared=16)
+    assert (y == 2 * x + 1).all()
+    saxpy(2, *on_second, grid=4, block=256, stream=0xCCC0)
+    saxpy(2, DeviceArray(x, driver), DeviceArray(y, driver), grid=4, block=256)
+    """
+    machine.run(code, chips=" ".join([DEFAULTS[machine.driver][0]] * 2))
+    launches = machine.events("launch")
+    places = [(event["device"], event["stream"]) for event in launches]
+    assert places == [(1, 0x7F00_0000_BBB0), (1, 0xCCC0), (0, 0xAAA0)]
+    assert [launches[0][key] for key in ("grid", "block", "shared")] == [[4, 2, 3], [256, 2, 1], 16]
+    assert {event["event"] for event in machine.events()} == {"init", "load", "function", "launch"}
+
+
+def test_the_callers_current_device_is_restored(machine):
+    ask = {
+        "cuda": "from cuda.bindings.driver import cuCtxGetCurrent as current",
+        "hip": "from hip import hip; current = hip.hipGetDevice",
+    }[machine.driver]
+    code = f"{ask}\nattempt(2, x, y, device=driver + ':1')\nprint(int(current()[1]))"
+    assert machine.run(code, chips=" ".join([DEFAULTS[machine.driver][0]] * 2)) == "0\n"
+    assert machine.events("launch")[0]["device"] == 1
+
+
+def test_wrong_places(machine):
+    code = """
+    attempt(2, DeviceArray(x, driver, 0), DeviceArray(y, driver, 1))
+    attempt(2, DeviceArray(x, driver), y)
+    attempt(2, DeviceArray(x, driver), DeviceArray(y, driver), device=driver + ":1")
+    attempt(2, x, y, device=driver + ":2")
+    """
+    lines = machine.run(code, chips=" ".join([DEFAULTS[machine.driver][0]] * 2)).splitlines()
+    assert "arrays must be in one place" in lines[0]
+    assert "'y' is on the host" in lines[1]
+    assert f"but the arrays are on {machine.driver}:0" in lines[2]
+    assert f"there is no device {machine.driver}:2" in lines[3]
+    assert not machine.events("launch")
+
+
+def test_limits_are_checked_before_the_driver_is_asked(machine):
+    code = """
+    attempt(2, x, y, block=513)
+    attempt(2, x, y, grid=(1, 70000))
+    attempt(2, x, y, shared=101376)
+    attempt(2, x, y, grid=16, cluster=16)
+    """
+    lines = machine.run(code).splitlines()
+    assert [line.split()[1] for line in lines] == ["block", "grid", "shared", "cluster"]
+    assert all("limit" in line for line in lines)
+    assert not machine.events("launch")
+
+
+@pytest.mark.parametrize("failing", ["upload", "launch", "synchronize"])
+def test_a_failure_is_reported_changes_no_array_and_leaks_nothing(machine, failing):
+    said = machine.run("attempt(2, x, y); assert (y == 1).all()", STAND_IN_FAIL=failing)
+    assert said.startswith("saxpy: ")
+    assert "failed with" in said
+    allocated, freed = ([e["address"] for e in machine.events(n)] for n in ("allocate", "free"))
+    assert allocated == freed != []
+
+
+@pytest.mark.parametrize(
+    ("driver", "chip", "version", "file"),
+    [
+        ("cuda", "sm_75", 12000, "saxpy.nvvm.sm_75.cubin"),
+        ("cuda", "sm_103", 13000, "saxpy.nvvm.sm_100.cubin"),
+        ("cuda", "sm_130", 14000, "saxpy.nvvm.sm_75.ptx"),
+        ("cuda", "sm_86", 11080, "saxpy.nvvm.sm_75.ptx"),
+        ("hip", "gfx942:sramecc+:xnack-", 60200000, "saxpy.rocdl.gfx942.hsaco"),
+        ("hip", "gfx1151", 70051831, "saxpy.rocdl.gfx11-generic.hsaco"),
+    ],
+)
+def test_the_driver_gets_the_object_for_its_chip(machine_with, driver, chip, version, file):
+    machine = machine_with(driver)
+    machine.run(LAUNCH, chip, version)
+    assert machine.loaded() == [file]
+
+
+def test_the_next_object_is_tried_when_the_driver_refuses_one(machine_with):
+    machine = machine_with("cuda")
+    machine.run(LAUNCH, STAND_IN_FAIL="load")
+    assert machine.loaded() == ["saxpy.nvvm.sm_90.cubin", "saxpy.nvvm.sm_75.ptx"]
+
+
+def test_an_unsupported_gpu_is_explained(machine):
+    chip, target = {"cuda": ("sm_70", "nvvm:sm_70"), "hip": ("gfx908", "rocdl:gfx908")}[
+        machine.driver
+    ]
+    said = machine.run("attempt(2, DeviceArray(x, driver), DeviceArray(y, driver))", chip)
+    assert f"(Stand-in 0, {chip}) has no usable object" in said
+    assert f'Add the target "{target}"' in said
+
+
+def test_falling_back_to_the_cpu_beside_a_gpu_warns_at_the_call(machine_with):
+    code = f"""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        {LAUNCH}
+    print(*[(warning.filename, str(warning.message)) for warning in caught])
+    """
+    said = machine_with("cuda").run(code, "sm_70")
+    assert said.startswith("('<string>', ")
+    assert "runs on the CPU, although a GPU is present" in said
+
+
+def test_a_driver_with_no_device_is_passed_over(machine):
+    machine.run(LAUNCH, chips="")
+    assert [event["event"] for event in machine.events()] == ["init"]
+
+
+def test_the_environment_picks_the_device_for_host_arrays(machine):
+    machine.run(LAUNCH, GPUBUILD_DEVICE="opencl")
+    assert not machine.events()
+    chips = " ".join([DEFAULTS[machine.driver][0]] * 2)
+    machine.run(LAUNCH, chips, GPUBUILD_DEVICE=f" {machine.driver.upper()}:1")
+    assert machine.events("launch")[0]["device"] == 1
+
+
+def test_device_of(machine):
+    code = """
+    d = gpubuild.device_of(DeviceArray(x, driver))
+    print(d, d.name, d.chip, d.subgroup_size, d.max_shared, d.driver_version)
+    """
+    expected = {
+        "cuda": "cuda:0 Stand-in 0 sm_90 32 101376 (12, 4)\n",
+        "hip": "hip:0 Stand-in 0 gfx90a:sramecc+:xnack- 64 65536 (6, 4)\n",
+    }
+    assert machine.run(code) == expected[machine.driver]
+
+
+def test_clusters_and_large_shared_memory(machine_with):
+    machine = machine_with("cuda")
+    machine.run("attempt(2, x, y, shared=1000); attempt(2, x, y, cluster=2, shared=50000)")
+    names = ("launch", "opt_in", "cluster")
+    first, opt_in, cluster, second = (e for e in machine.events() if e["event"] in names)
+    assert (first["shared"], opt_in["shared"], second["shared"]) == (1000, 101376 - 1024, 50000)
+    assert (cluster["size"], second["grid"]) == ([2, 1, 1], [4, 1, 1])
+
+
+def test_hip_counts_threads_in_32_bits(machine_with):
+    assert "past HIP's limit" in machine_with("hip").run("attempt(2, x, y, grid=2**24)")
+
+
+def test_a_forked_process_is_told_to_spawn(machine):
+    code = f"""
+    import os
+    {LAUNCH}
+    warnings.simplefilter("ignore", DeprecationWarning)  # About NumPy's threads.
+    if os.fork():
+        os.wait()
+    else:
+        attempt(2, x, y)
+    """
+    assert "use multiprocessing's 'spawn'" in machine.run(code)
+
+
+def test_a_damaged_object_never_reaches_the_driver(machine_with, tmp_path):
+    machine = machine_with("cuda")
+    machine.module = shutil.copytree(machine.module, tmp_path / "copy")
+    cubin = machine.module / "saxpy.nvvm.sm_90.cubin"
+    cubin.write_bytes(cubin.read_bytes()[:-1])
+    assert "saxpy.nvvm.sm_90.cubin is truncated or altered" in machine.run("attempt(2, x, y)")
+    assert not machine.events("load")
+
+
+@pytest.mark.parametrize(
+    ("driver", "package"), [("cuda", "cuda.bindings"), ("hip", "hip"), ("opencl", "pyopencl")]
+)
+def test_missing_bindings_name_their_extra(machine_with, driver, package):
+    code = f"import sys; sys.modules[{package!r}] = None; attempt(2, x, y, device={driver!r})"
+    assert f'pip install "gpubuild[{driver}]"' in machine_with("cuda").run(code)
