@@ -1,0 +1,248 @@
+"""Compiled objects, as independent tools read them."""
+
+import re
+from importlib import metadata
+
+import pytest
+
+from gpubuild import _manifest
+from gpubuild._runtime.signature import Signature
+from gpubuild_nvvm import chips as nvidia
+from gpubuild_rocdl import chips as amd
+from support import (
+    KERNELS,
+    cli,
+    compile_text,
+    contents,
+    failed,
+    kernel_source,
+    manifest,
+    objects,
+    program,
+    run,
+    succeeded,
+)
+
+TANH = kernel_source(
+    "%i = gpu.global_id x\n%v = memref.load %x[%i] : memref<?xf32>\n"
+    "%r = math.tanh %v : f32\nmemref.store %r, %x[%i] : memref<?xf32>"
+)
+
+
+def tool(name, *arguments):
+    return succeeded(run(program(name), *arguments))
+
+
+def ptxas(*arguments):
+    package = metadata.distribution("nvidia-cuda-nvcc-cu12")
+    done = run(package.locate_file("nvidia/cuda_nvcc/bin/ptxas"), *arguments)
+    succeeded(done)
+    return done.stderr
+
+
+def undefined_symbols(elf):
+    names = tool("llvm-nm", "--undefined-only", "--just-symbol-name", elf).split()
+    return [name for name in names if not name.startswith(".nv.")]  # ptxas's own markers.
+
+
+def files(folder, pattern):
+    found = sorted(folder.glob(pattern))
+    assert found
+    return found
+
+
+def test_default_targets(built):
+    assert [obj["file"].removeprefix("saxpy.") for obj in objects(built("defaults"))] == [
+        *(f"nvvm.sm_{number}.cubin" for number in (75, 80, 86, 89, 90, 100, 120)),
+        "nvvm.sm_75.ptx",
+        *(f"rocdl.gfx{name}.hsaco" for name in ("90a", "942", "950")),
+        *(f"rocdl.gfx{name}-generic.hsaco" for name in ("10-3", "11", "12")),
+        "spirv.spv",
+    ]
+
+
+def test_default_nvidia_objects_suit_cuda_12_drivers(built):
+    for cubin in files(built("defaults"), "*.cubin"):
+        # CUDA 13 changed the ELF ABI of the older chips too.
+        abi = re.search(r"ABI Version:\s+(\d+)", tool("llvm-readelf", "-h", cubin))[1]
+        assert abi == ("8" if re.search(r"sm_1\d\d", cubin.name) else "7")
+    assert ".version 6.3\n" in (built("defaults") / "saxpy.nvvm.sm_75.ptx").read_text()
+
+
+def test_no_symbol_is_left_undefined(built):
+    for elf in files(built("portable"), "*.cubin") + files(built("portable"), "*.hsaco"):
+        assert undefined_symbols(elf) == [], elf
+    for ptx in files(built("ptx"), "*.ptx"):
+        assert ".extern .func" not in ptx.read_text()
+
+
+def test_spirv_is_valid_and_imports_only_builtins(built):
+    for module in files(built("portable"), "*.spv"):
+        tool("spirv-val", "--target-env", "spv1.2", module)
+        text = tool("spirv-dis", module)
+        assert "OpMemoryModel Physical64 OpenCL" in text
+        imported = re.findall(r'LinkageAttributes "(.*)" Import', text)
+        assert all(name.startswith("__spirv_BuiltIn") for name in imported), imported
+
+
+@pytest.fixture(scope="module")
+def every_chip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("every_chip")
+    targets = [f"nvvm:{chip}" for chip in nvidia.ASSEMBLED] + [f"rocdl:{c}" for c in amd.CHIPS]
+    succeeded(compile_text(folder, TANH, "-t", *targets))
+    return folder / "out"
+
+
+def test_every_listed_chip_compiles_to_an_object_for_that_chip(every_chip):
+    found = objects(every_chip)
+    assert len(found) == len(nvidia.ASSEMBLED) + len(amd.CHIPS)
+    for obj in found:
+        header = tool("llvm-readelf", "-h", every_chip / obj["file"])
+        flags = re.search(r"Flags:\s+0x(\w+)(.*)", header)
+        plugin, chip = obj["target"].split(":")
+        if plugin == "rocdl":
+            assert flags[2].split(", ")[1] == chip
+            # ABI versions 3 and 4 are code objects 5 and 6.
+            assert re.search(r"ABI Version:\s+(\d)", header)[1] == "34"["generic" in chip]
+        else:
+            number = int(re.search(r"\d+", chip)[0])
+            assert int(flags[1], 16) >> (8 if number >= 100 else 0) & 0xFF == number
+        assert undefined_symbols(every_chip / obj["file"]) == []
+
+
+def test_amd_settings_reach_the_object(tmp_path):
+    succeeded(compile_text(tmp_path, TANH, "-t", "rocdl:GFX90A:xnack-:sramecc+"))
+    (obj,) = objects(tmp_path / "out")
+    assert obj["target"] == "rocdl:gfx90a:sramecc+:xnack-"
+    notes = tool("llvm-readelf", "--notes", tmp_path / "out" / obj["file"])
+    assert "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-" in notes
+
+
+def amd_kernels(hsaco):
+    """The text of each kernel's metadata, by symbol."""
+    parts = re.split(r"^  - (?=\.)", tool("llvm-readelf", "--notes", hsaco), flags=re.MULTILINE)
+    return {re.search(r"^    \.name:\s+(\S+)", part, re.MULTILINE)[1]: part for part in parts[1:]}
+
+
+def byte_map(slots):
+    """Whether each byte is part of a pointer. A complex number is one parameter, or two."""
+    return {start + i: is_pointer for start, size, is_pointer in slots for i in range(size)}
+
+
+def test_arguments_are_packed_where_amd_objects_expect_them(built):
+    folder, checked = built("portable"), 0
+    for binary in _manifest.loads((folder / "manifest.json").read_bytes(), "").binaries:
+        for obj in (obj for obj in binary.objects if obj.plugin == "rocdl"):
+            described = amd_kernels(folder / obj.file)
+            for kernel, entry in zip(binary.kernels, obj.entries, strict=True):
+                pattern = r"\.offset:\s+(\d+)\s+\.size:\s+(\d+)\s+\.value_kind:\s+(by_v|global_b)"
+                expected = [
+                    (int(offset), int(size), kind == "global_b")
+                    for offset, size, kind in re.findall(pattern, described[entry.symbol])
+                ]
+                assert byte_map(Signature(kernel).slots) == byte_map(expected), kernel.name
+                checked += len(expected)
+    assert checked > 400
+
+
+def matmul_figures(folder, target):
+    (obj,) = (o for o in objects(folder) if o["file"].startswith("matmul") and target in o["file"])
+    return folder / obj["file"], obj["entries"][0]["metadata"]
+
+
+def test_amd_resource_figures(built):
+    hsaco, figures = matmul_figures(built("portable"), "gfx90a")
+    reported = dict(re.findall(r"\.(\w+):\s+(\d+)", amd_kernels(hsaco)["matmul"]))
+    assert figures["registers"] == int(reported["vgpr_count"])
+    assert figures["shared"] == int(reported["group_segment_fixed_size"]) == 2 * 32 * 32 * 4
+
+
+@pytest.mark.parametrize("chip", ["sm_75", "sm_90", "sm_120"])
+def test_nvidia_resource_figures(built, tmp_path, chip):
+    source = (KERNELS / "portable" / "matmul.mlir").read_text()
+    succeeded(compile_text(tmp_path, source, "-t", f"nvvm:{chip}", "--format", "assembly"))
+    (ptx,) = (tmp_path / "out").glob("*.ptx")
+    reported = ptxas("-v", "-arch", chip, ptx, "-o", tmp_path / "cubin")
+    _, figures = matmul_figures(built("portable"), chip)
+    assert f"Used {figures['registers']} registers" in reported
+    assert f" {figures['shared']} bytes smem" in reported
+    assert f" {figures['local']} bytes stack frame" in reported
+
+
+def test_assembly_format(tmp_path):
+    targets = ["nvvm:sm_80", "nvvm:sm_110", "rocdl:gfx942"]
+    said = compile_text(tmp_path, TANH, "--format", "assembly", "-t", *targets)
+    succeeded(said)
+    ampere, thor, isa = ((tmp_path / "out" / o["file"]) for o in objects(tmp_path / "out"))
+    assert ".target sm_80" in ampere.read_text()
+    assert ".target sm_110" in thor.read_text()
+    assert isa.suffix == ".s"
+    assert '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"' in isa.read_text()
+
+
+def test_offload_format_is_linked_bitcode_that_no_driver_loads(tmp_path):
+    done = compile_text(tmp_path, TANH, "--format", "offload", "-t", "nvvm:sm_80", "rocdl:gfx942")
+    succeeded(done)
+    assert "no driver can load any object of 'm'" in done.stderr
+    nvptx, amdgcn = (tool("llvm-dis", "-o", "-", f) for f in files(tmp_path / "out", "*.bc"))
+    assert "define ptx_kernel void @k(" in nvptx
+    assert "define amdgpu_kernel void @k(" in amdgcn
+    assert not re.search(r"declare .*@__(nv|ocml)_", nvptx + amdgcn)
+
+
+def test_optimization_level_is_applied_and_recorded(tmp_path):
+    targets = [f'#nvvm.target<chip = "sm_80", O = {level}>' for level in (0, 3)]
+    succeeded(compile_text(tmp_path, TANH, "-t", *targets))
+    plain, optimized = objects(tmp_path / "out")
+    assert (plain["options"], optimized["options"]) == ({"O": 0}, {"O": 3})
+    assert plain["size"] > optimized["size"]
+    assert plain["file"] != optimized["file"]
+
+
+def test_addresses_stay_defined_under_negative_strides(tmp_path):
+    source = (KERNELS / "portable" / "gather_view.mlir").read_text()
+    succeeded(compile_text(tmp_path, source, "-t", "nvvm:sm_80", "--format", "offload"))
+    text = tool("llvm-dis", "-o", "-", *files(tmp_path / "out", "*.bc"))
+    products = re.findall(r"= mul .*", text)
+    assert products
+    assert not any("nuw" in product for product in products)
+
+
+def test_signatures_have_the_sources_names_and_effects(built):
+    kernels = {k["name"]: k for b in manifest(built("portable"))["binaries"] for k in b["kernels"]}
+
+    def summary(name):
+        return [(argument["name"], argument["written"]) for argument in kernels[name]["arguments"]]
+
+    assert summary("saxpy") == [("a", False), ("x", False), ("y", True)]
+    assert summary("fill_rows") == [("x", True)]
+    assert [name for name, _ in summary("keywords")] == ["grid", "lambda", "0", "grid_", "a-b"]
+
+
+def test_output_depends_on_neither_the_folder_nor_the_workers(built, tmp_path):
+    succeeded(cli("compile", KERNELS / "portable" / "saxpy.mlir", "-j1", "-o", tmp_path / "again"))
+    assert contents(tmp_path / "again") == contents(built("defaults"))
+
+
+def shuffle(mode, width):
+    return (
+        f"%v = arith.constant 1 : i32 %w = arith.constant {width} : i32\n"
+        f"%r, %valid = gpu.shuffle {mode} %v, %v, %w : i32\n"
+        "%s = arith.select %valid, %r, %w : i32 memref.store %s, %x[] : memref<i32>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "target", "message"),
+    [
+        (shuffle("up", 8), "nvvm:sm_80", "mode `up` needs a constant width of 32"),
+        (shuffle("xor", 64), "nvvm:sm_80", "32 lanes"),
+        (shuffle("xor", 13), "rocdl:gfx1100", "a constant power of two, up to 32"),
+        (shuffle("up", 64), "rocdl:gfx90a", "the `valid` result"),
+        (shuffle("xor", 32), "spirv", "'gpu.shuffle' is not supported on spirv"),
+    ],
+)
+def test_what_would_be_lowered_wrongly_is_refused(tmp_path, body, target, message):
+    said = failed(compile_text(tmp_path, kernel_source(body, "%x: memref<i32>"), "-t", target))
+    assert said.startswith("error: k.mlir:5:")
+    assert message in said

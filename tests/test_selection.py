@@ -1,0 +1,151 @@
+"""Which object a device gets."""
+
+import dataclasses
+
+import pytest
+
+from gpubuild._model import Binary, Entry, Object
+from gpubuild._runtime.selection import explain, select
+from gpubuild.plugin import Device
+
+
+def device(driver, chip, version, features=()):
+    limits = {"max_threads": 1, "max_block": (1, 1, 1), "max_grid": (1, 1, 1), "max_shared": 0}
+    return Device(
+        driver=driver,
+        ordinal=0,
+        name="Card",
+        chip=chip,
+        subgroup_size=32,
+        driver_version=version,
+        features=frozenset(features),
+        **limits,
+    )
+
+
+def obj(target, format="binary", **properties):
+    return Object(target, format, "file", 0, "", (), properties=properties)
+
+
+def cubin(chip):
+    return obj(f"nvvm:{chip}", cuda=12)
+
+
+def ptx(chip, version=(6, 3)):
+    return obj(f"nvvm:{chip}", "assembly", ptx=list(version))
+
+
+def usable(objects, on):
+    return select(Binary("b", (), tuple(objects)), on).usable
+
+
+def reason(candidate, on):
+    ((_, why),) = select(Binary("b", (), (candidate,)), on).rejected
+    return why
+
+
+@pytest.mark.parametrize(
+    ("candidate", "runs_on", "not_on"),
+    [
+        (cubin("sm_80"), "sm_80 sm_86 sm_89", "sm_75 sm_87 sm_90"),
+        (cubin("sm_86"), "sm_86 sm_89", "sm_80"),
+        (cubin("sm_90a"), "sm_90", "sm_100"),
+        (cubin("sm_100"), "sm_100 sm_103", "sm_101 sm_110 sm_120"),
+        (cubin("sm_100a"), "sm_100", "sm_103"),
+        (cubin("sm_120f"), "sm_120 sm_121", "sm_100 sm_130"),
+        (ptx("sm_75"), "sm_75 sm_87 sm_110 sm_200", "sm_70"),
+        (ptx("sm_90a"), "sm_90", "sm_100"),
+        (ptx("sm_100f"), "sm_100 sm_103", "sm_120"),
+    ],
+    ids=str,
+)
+def test_nvidia_chips(candidate, runs_on, not_on):
+    chips = f"{runs_on} {not_on}".split()
+    fitting = [chip for chip in chips if usable([candidate], device("cuda", chip, (13, 0)))]
+    assert fitting == runs_on.split()
+
+
+@pytest.mark.parametrize(
+    ("candidate", "too_old", "oldest"),
+    [
+        (cubin("sm_90"), (11, 8), (12, 0)),
+        (ptx("sm_90", (7, 8)), (11, 7), (11, 8)),
+        (ptx("sm_90", (8, 5)), (12, 4), (12, 5)),
+        (ptx("sm_90", (8, 6)), (12, 6), (12, 7)),
+        (ptx("sm_90", (8, 8)), (12, 8), (12, 9)),
+        (ptx("sm_90", (9, 0)), (12, 9), (13, 0)),
+    ],
+)
+def test_nvidia_drivers(candidate, too_old, oldest):
+    assert usable([candidate], device("cuda", "sm_90", oldest))
+    assert "needs a driver for CUDA" in reason(candidate, device("cuda", "sm_90", too_old))
+
+
+def test_nvidia_order():
+    best_first = [cubin("sm_103a"), cubin("sm_103"), cubin("sm_100"), ptx("sm_103"), ptx("sm_75")]
+    assert usable(reversed(best_first), device("cuda", "sm_103", (13, 0))) == best_first
+
+
+@pytest.mark.parametrize(
+    ("chip", "runs_on", "not_on"),
+    [
+        ("gfx90a", "gfx90a gfx90a:sramecc+:xnack- gfx90a:xnack+", "gfx908 gfx942"),
+        ("gfx90a:xnack-", "gfx90a:sramecc+:xnack-", "gfx90a gfx90a:xnack+"),
+        ("gfx1030", "gfx1030", "gfx1031"),
+        ("gfx9-generic", "gfx900 gfx906:xnack- gfx90c", "gfx908 gfx90a"),
+        ("gfx11-generic", "gfx1100 gfx1103 gfx1151", "gfx1036 gfx1200"),
+        ("gfx12-generic", "gfx1200 gfx1201", "gfx1250"),
+    ],
+)
+def test_amd_chips(chip, runs_on, not_on):
+    candidates = [obj(f"rocdl:{chip}")]
+    fitting = [
+        c for c in f"{runs_on} {not_on}".split() if usable(candidates, device("hip", c, (7,)))
+    ]
+    assert fitting == runs_on.split()
+
+
+def test_amd_order_and_runtime():
+    best_first = [obj(f"rocdl:{chip}") for chip in ("gfx942:xnack-", "gfx942", "gfx9-4-generic")]
+    chip = "gfx942:sramecc+:xnack-"
+    assert usable(reversed(best_first), device("hip", chip, (6, 4))) == best_first
+    assert "need ROCm 6.4" in reason(best_first[-1], device("hip", chip, (6, 3)))
+
+
+@pytest.mark.parametrize(
+    ("features", "why"),
+    [
+        ("svm cl_khr_fp64", "takes no SPIR-V"),
+        ("SPIR-V_1.2 cl_khr_fp64", "no shared virtual memory"),
+        ("svm SPIR-V_1.0 cl_khr_fp64", "takes up to SPIR-V_1.0"),
+        ("svm SPIR-V_1.0 SPIR-V_1.4", "needs cl_khr_fp64"),
+    ],
+)
+def test_opencl_devices(features, why):
+    candidate = obj("spirv", version="1.2", extensions=["cl_khr_fp64"])
+    assert why in reason(candidate, device("opencl", "gpu", (3, 0), features.split()))
+    assert usable(
+        [candidate], device("opencl", "gpu", (3, 0), ["svm", "SPIR-V_1.2", "cl_khr_fp64"])
+    )
+
+
+def test_objects_of_a_later_release_disable_only_themselves():
+    hopper, good = device("cuda", "sm_90", (13, 0)), cubin("sm_90")
+    later = [
+        obj("quantum:q1"),
+        obj("nvvm:sm_90", "hologram"),
+        obj("nvvm:sm_90z"),
+        dataclasses.replace(good, entries=(Entry("k", "k", "bare_pointers"),)),
+    ]
+    assert usable([*later, good], hopper) == [good]
+
+
+def test_the_explanation_covers_every_object():
+    volta = device("cuda", "sm_70", (12, 4))
+    binary = Binary("b", (), (cubin("sm_80"), ptx("sm_75"), obj("spirv")))
+    assert explain(volta, select(binary, volta).rejected).splitlines() == [
+        "cuda:0 (Card, sm_70) has no usable object:",
+        "  nvvm:sm_80 (binary), nvvm:sm_75 (assembly): it is for a later chip",
+        "  spirv (binary): it is for opencl devices",
+        '  Add the target "nvvm:sm_70" and rebuild.',
+    ]
