@@ -110,6 +110,17 @@ def test_every_listed_chip_compiles_to_an_object_for_that_chip(every_chip):
         assert undefined_symbols(every_chip / obj["file"]) == []
 
 
+@pytest.mark.parametrize(
+    ("target", "function"), [("nvvm:sm_80", "__nv_erfinvf"), ("rocdl:gfx90a", "__ocml_erfinv_f32")]
+)
+def test_a_declared_function_of_the_device_library_is_linked(tmp_path, target, function):
+    source = TANH.replace("math.tanh %v : f32", f"func.call @{function}(%v) : (f32) -> f32")
+    source = source.replace("{\n", f"{{ func.func private @{function}(f32) -> f32", 1)
+    succeeded(compile_text(tmp_path, source, "-t", target))
+    (obj,) = objects(tmp_path / "out")
+    assert undefined_symbols(tmp_path / "out" / obj["file"]) == []
+
+
 def test_amd_settings_reach_the_object(tmp_path):
     succeeded(compile_text(tmp_path, TANH, "-t", "rocdl:GFX90A:xnack-:sramecc+"))
     (obj,) = objects(tmp_path / "out")

@@ -12,6 +12,7 @@ from mlir.dialects.llvm import translate_module_to_llvmir
 
 from gpubuild._compiler import ir as helpers
 from gpubuild._compiler.rewrites.attributions import lower_attributions
+from gpubuild._compiler.rewrites.externals import declared_functions, restore_declarations
 from gpubuild._compiler.rewrites.negative_strides import drop_no_wrap_flags, takes_negative_strides
 from gpubuild._compiler.rewrites.storage import store_as
 from gpubuild._errors import BuildError, Location
@@ -108,7 +109,9 @@ class LLVMCompiler(ABC):
             helpers.run_passes(module, *_PORTABLE_PASSES)
             # Array libraries keep a bool in a byte, and MLIR aborts on a narrower load.
             store_as(module, "i1", "i8", on_load="arith.trunci", on_store="arith.extui")
+            declared = declared_functions(module)
             self.lower(module)
+            restore_declarations(module, declared)
             module.verify()
             helpers.run_passes(module, "reconcile-unrealized-casts", "canonicalize", "cse")
             self._refuse_leftovers(module)
