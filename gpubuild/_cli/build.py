@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import sys
 
 from gpubuild._backend import hooks
 from gpubuild._backend.delegate import working_directory
@@ -15,6 +17,7 @@ def run(options: argparse.Namespace) -> None:
             f"{options.directory.resolve()} has no pyproject.toml; `gpubuild init` writes a project"
         )
     limits = {"gpubuild.jobs": options.jobs, "gpubuild.timeout": options.timeout}
-    with working_directory(options.directory):
+    # scikit-build-core's progress is diverted, so that scripts can read the wheel's path.
+    with working_directory(options.directory), contextlib.redirect_stdout(sys.stderr):
         name = hooks.wheel({key: str(value) for key, value in limits.items() if value}, "dist")
     print(options.directory / "dist" / name)
