@@ -8,6 +8,7 @@ import pytest
 
 import gpubuild
 import prebuild
+from support import TESTS, write
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
@@ -90,3 +91,21 @@ def hopper_kernels(built):
     if _nvidia_chip() != "sm_90":
         pytest.skip("these kernels are built for sm_90")
     return gpubuild.load(built("nvvm"))
+
+
+@pytest.fixture
+def outside(tmp_path_factory):
+    """Gives the environment of a process in which tests/outside and `more` are installed."""
+
+    def environment(**more):
+        points = {"outside": "outside_plugin", "last": "outside_plugin", **more}
+        points["needy"] = "outside_plugin:needy"
+        lines = "".join(f"{name} = {value}\n" for name, value in points.items())
+        files = {
+            "outside-1.dist-info/METADATA": "Name: outside\nVersion: 1\n",
+            "outside-1.dist-info/entry_points.txt": f"[gpubuild]\n{lines}",
+        }
+        site = write(tmp_path_factory.mktemp("site"), files)
+        return {"PYTHONPATH": os.pathsep.join([str(site), str(TESTS / "outside")])}
+
+    return environment

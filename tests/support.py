@@ -107,3 +107,9 @@ def compile_text(folder, text, *arguments, **keywords):
     """Run `gpubuild compile` on `text`, saved as k.mlir, into the folder `out`."""
     write(folder, {"k.mlir": text})
     return cli("compile", "k.mlir", "-o", "out", *arguments, cwd=folder, **keywords)
+
+
+def inspected(what, **keywords):
+    """The manifests that `gpubuild inspect --json` finds, by module."""
+    modules = json.loads(succeeded(cli("inspect", what, "--json", **keywords)))
+    return {module["module"]: module for module in modules}

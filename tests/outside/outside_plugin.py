@@ -1,0 +1,71 @@
+"""A target and a handler from outside gpubuild. The target's chips misbehave in different ways."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import ClassVar
+
+from gpubuild.plugin import Artifact, Handler, Target, TargetPlugin, hookimpl
+
+
+class Outside(TargetPlugin):
+    name = "outside"
+    summary = "misbehaves on request"
+    suffixes: ClassVar = {"binary": ".txt"}
+    chips = ("pid", "abort", "exit", "hang", "raise", "left", "right")
+    default_set = (Target("outside", "pid"),)
+
+    def compile(self, module, target):
+        if target.chip == "abort":
+            print("LLVM ERROR: Cannot select", file=sys.stderr, flush=True)
+            os.abort()
+        if target.chip == "exit":
+            os._exit(3)
+        if target.chip == "hang":
+            assembler = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+            Path("pids.partial").write_text(f"{os.getpid()} {assembler.pid}")
+            Path("pids.partial").rename("pids")
+            assembler.wait()
+        if target.chip == "raise":
+            raise KeyError("a bug")
+        if target.chip in ("left", "right"):  # Each ends only if the other runs beside it.
+            Path(target.chip).touch()
+            while not (Path("left").exists() and Path("right").exists()):
+                time.sleep(0.01)
+        return Artifact(str(os.getpid()).encode())
+
+
+class Needy(Outside):
+    name = "needy"
+    default_set = (Target("needy", "pid"),)
+    toolchain = ("no-such-toolchain>=2",)
+    extra = "needy[toolchain]"
+
+
+class Last(Handler):
+    name = "last"
+    summary = "embeds the last target"
+
+    def select(self, choices, argument):
+        return choices[-1]
+
+
+class _NeedyHooks:
+    @hookimpl
+    def gpubuild_register_target(self):
+        return Needy
+
+
+needy = _NeedyHooks()
+
+
+@hookimpl
+def gpubuild_register_target():
+    return Outside
+
+
+@hookimpl
+def gpubuild_register_handler():
+    return Last

@@ -1,0 +1,114 @@
+"""[tool.gpubuild]: its mistakes, and the ways in which people save it."""
+
+import codecs
+import dataclasses
+import re
+
+import pytest
+
+from gpubuild._settings.model import ModuleSettings, Settings
+from support import PYPROJECT, ROOT, SAXPY, cli, failed, succeeded, write, write_project
+
+TARGETS = 'targets = ["spirv"]'
+SOURCES = 'sources = ["kernels/*.mlir"]'
+HEADER = '[tool.gpubuild.modules."demo.kernels"]'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "pointed_at", "message"),
+    [
+        (TARGETS, 'targets = ["spirv" "nvvm"]', '"nvvm"', "invalid TOML"),
+        (TARGETS, "targets = [“spirv”]", "“", "invalid TOML"),
+        (
+            TARGETS,
+            'target = ["spirv"]',
+            "target",
+            "'tool.gpubuild.target'; did you mean 'targets'?",
+        ),
+        (TARGETS, 'targets = "spirv"', "spirv", "must be a list; write ['spirv']"),
+        (TARGETS, "targets = []", "targets", "is empty"),
+        (TARGETS, "targets = [90]", "targets", "must be a string, or a table"),
+        (TARGETS, 'targets = ["spirv", "nvm"]', "nvm", "did you mean 'nvvm'?"),
+        (TARGETS, 'targets = ["sm_90"]', "sm_90", "did you mean 'nvvm:sm_90'?"),
+        (TARGETS, 'targets = ["nvvm:sm_900"]', "nvvm", "did you mean 'sm_90'?"),
+        (TARGETS, 'targets = ["rocdl:gfx942a"]', "rocdl", "did you mean 'gfx942'?"),
+        (TARGETS, 'targets = ["rocdl:gfx1100:xnack+"]', "rocdl", "gfx1100 has no setting"),
+        (TARGETS, 'targets = ["nvvm:sm_110"]', "nvvm", 'use format = "assembly"'),
+        (TARGETS, 'targets = ["spirv:pvc"]', "spirv", "spirv has no chips"),
+        (TARGETS, 'targets = [{ target = "nvvm", fromat = "x" }]', "fromat", "mean 'format'?"),
+        (TARGETS, 'targets = [{ target = "nvvm", format = "asembly" }]', "asem", "mean 'assembly'"),
+        (TARGETS, 'targets = [{ target = "spirv", format = "assembly" }]', "assem", "has no assem"),
+        (TARGETS, 'targets = [{ target = "nvvm", O = 4 }]', "O =", "takes 0, 1, 2 or 3, not 4"),
+        (TARGETS, "targets = ['#nvvm.target<chip = 90>']", "#nvvm", "expected"),
+        (TARGETS, 'handler = "select_objects"', "select_objects", "mean 'select_object'?"),
+        (TARGETS, "jobs = 0", "jobs", "from 1 to 256"),
+        (TARGETS, 'timeout = "1m"', "1m", "a number of seconds"),
+        (TARGETS, "timeout = inf", "timeout", "a number of seconds"),
+        (SOURCES, 'source = ["kernels/*.mlir"]', "source", "did you mean 'sources'?"),
+        (SOURCES, 'sources = ["kernels/*.mlir", "more/*.mlir"]', "more", "no file matches"),
+        (SOURCES, 'sources = ["kernels"]', "kernels", "write 'kernels/*.mlir'"),
+        (SOURCES, r"sources = ['kernels\saxpy.mlir']", "kernels", "separate folders with /"),
+        (SOURCES, 'sources = ["pyproject.toml"]', "pyproject", "is not an MLIR source"),
+        (HEADER, "[tool.gpubuild.modules.demo.kernels]", "demo", "a dotted name needs quotes"),
+        (HEADER, '[tool.gpubuild.modules."demo.my-kernels"]', "demo", "Python can import"),
+    ],
+)
+def test_a_mistake_is_pointed_at(tmp_path, old, new, pointed_at, message):
+    said = failed(cli("build", cwd=write_project(tmp_path, PYPROJECT.replace(old, new))))
+    line, column = PYPROJECT.splitlines().index(old) + 1, new.index(pointed_at) + 1
+    headline, source, caret, *_ = said.splitlines()
+    assert headline.startswith(f"error: pyproject.toml:{line}:{column}: ")
+    assert message in headline
+    assert (source, caret) == (f"    {new}", "^".rjust(4 + column))
+    assert not (tmp_path / "dist").exists()
+
+
+def test_an_error_names_its_module_and_target(tmp_path):
+    text = PYPROJECT + '# nvvm:sm_91 is a typo\ntargets = [\n  "nvvm:sm_90",\n  "nvvm:sm_91",\n]\n'
+    said = failed(cli("build", cwd=write_project(tmp_path, text)))
+    assert said.startswith("error: pyproject.toml:18:4: unknown nvvm chip 'sm_91'")
+    assert said.endswith("  in module demo.kernels, target nvvm:sm_91\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PYPROJECT.replace("tool.gpubuild", "tool.gpu-build"), "write [tool.gpubuild]"),
+        (PYPROJECT.partition(HEADER)[0], "no module is declared"),
+        (PYPROJECT.replace(SOURCES, ""), "needs sources"),
+        (PYPROJECT + HEADER.replace("kernels", "kernels.more"), "would lie inside the module"),
+        (PYPROJECT.encode("utf-16"), "not UTF-8 text"),
+        (PYPROJECT + "deep = " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=["table", "no module", "no sources", "nested module", "utf-16", "deep"],
+)
+def test_other_mistakes(tmp_path, text, message):
+    assert message in failed(cli("build", cwd=write_project(tmp_path, text)))
+
+
+def test_spelling_encoding_and_place_change_nothing(tmp_path):
+    clean = PYPROJECT.replace(TARGETS, 'targets = ["nvvm:sm_90", "rocdl:gfx90a", "spirv"]')
+    typed = PYPROJECT.replace(TARGETS, 'targets = ["NVVM:SM_90", " rocdl: GFX90A", "SPIRV"]')
+
+    def saved_on_windows(text):
+        return codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode()
+
+    awkward = write(
+        tmp_path / "mes données [2] $HOME",
+        {
+            "pyproject.toml": saved_on_windows(typed),
+            "src/demo/__init__.py": "",
+            "kernels/à la carte.mlir": saved_on_windows(SAXPY.read_text()),
+        },
+    )
+    wheels = []
+    for project in (write_project(tmp_path / "clean", clean), awkward):
+        succeeded(cli("build", project))
+        wheels.append((project / "dist" / "demo-1.0-py3-none-any.whl").read_bytes())
+    assert wheels[0] == wheels[1]
+
+
+def test_the_manual_lists_every_setting():
+    rows = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    fields = [*dataclasses.fields(Settings), *dataclasses.fields(ModuleSettings)]
+    assert rows[: len(fields)] == [field.name for field in fields]
