@@ -94,3 +94,19 @@ def test_a_launch_imports_no_compiler_and_no_handler(built):
     unwanted = ("mlir", "llvmlite", "elftools", "jinja2", "gpubuild._compiler", "gpubuild_best")
     assert "gpubuild_nvvm" in new
     assert not [name for name in new if name.startswith(unwanted)]
+
+
+def test_a_home_that_cannot_be_written_gets_advice_that_works(built):
+    code = """
+import defaults, gpubuild, numpy
+x = numpy.ones(4, "f4")
+try:
+    defaults.saxpy(1, x, x, grid=1, block=4, device="opencl")
+except gpubuild.Error as error:
+    print(error)
+print(x)
+"""
+    folder, env = built("defaults").parent, {"XDG_CACHE_HOME": "/dev/null/cache"}
+    assert "set PYOPENCL_NO_CACHE=1" in succeeded(python(code, cwd=folder, env=env))
+    env["PYOPENCL_NO_CACHE"] = 1
+    assert succeeded(python(code, cwd=folder, env=env)) == "[2. 2. 2. 2.]\n"

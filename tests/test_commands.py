@@ -64,10 +64,11 @@ def test_inspect_finds_a_wheel_a_folder_and_an_import_name_and_runs_no_code(tmp_
 
 
 def test_inspect_shows_objects_signatures_and_resources(built):
-    lines = [line.split() for line in succeeded(cli("inspect", built("portable"))).splitlines()]
+    said = succeeded(cli("inspect", built("portable")))
+    lines = [line.split() for line in said.splitlines()]
     cubin = built("portable") / "matmul.nvvm.sm_90.cubin"
     assert ["nvvm:sm_90", "binary", str(cubin.stat().st_size), cubin.name] in lines
-    assert "kernel saxpy(a: f32, x: memref<?xf32>, y: memref<?xf32>)".split() in lines
+    assert "kernel saxpy(a: f32, x: memref<?xf32>, y: memref<?xf32>)" in said
     assert any(line[:1] == ["rocdl:gfx90a"] and line[-2] == "8192" for line in lines)
 
 

@@ -120,7 +120,7 @@ def test_a_terminal_gets_a_bar(tmp_path):
     env, shown = os.environ | {"TERM": "xterm", "COLUMNS": "100"}, b""
     with subprocess.Popen(command, cwd=tmp_path, env=env, stderr=theirs) as build:
         os.close(theirs)
-        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
             while chunk := terminal.read(4096):
                 shown += chunk
     assert build.returncode == 0

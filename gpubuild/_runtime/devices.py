@@ -32,7 +32,10 @@ class OpenDevice:
         refuse_forked_process()
         if self._context is None:
             with _lock:
-                self._context = self._context or self.driver.open(self.description)
+                try:
+                    self._context = self._context or self.driver.open(self.description)
+                except DeviceError as error:
+                    raise DeviceError(f"{self.description} cannot be opened: {error}") from None
         return self._context
 
 

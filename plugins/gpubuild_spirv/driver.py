@@ -9,17 +9,15 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from importlib import metadata
 from typing import Any
 
 from gpubuild.plugin import Context, Device, DeviceError, Driver, Function, Geometry, Slot
+from gpubuild_spirv import cpu_runtime
 from gpubuild_spirv.compatibility import SHARED_VIRTUAL_MEMORY
 
-_EXTRA_DRIVERS = "OCL_ICD_FILENAMES"
 _MAX_GRID = 2**31 - 1  # OpenCL states none.
 
 
@@ -36,31 +34,16 @@ def _reporting() -> Iterator[None]:
         yield
     except _cl().Error as error:
         raise DeviceError(str(error)) from None
-
-
-@contextlib.contextmanager
-def _offering_cpu_runtime() -> Iterator[None]:
-    """Show the loader the runtime of the `cpu` extra, whose own .icd file names a wrong path."""
-    libraries = [
-        os.path.realpath(str(file.locate()))
-        for distribution in metadata.distributions(name="intel-opencl-rt")
-        for file in distribution.files or ()
-        if file.name == "libintelocl.so"
-    ]
-    previous = os.environ.get(_EXTRA_DRIVERS)
-    if libraries and previous is None:
-        os.environ[_EXTRA_DRIVERS] = libraries[0]
-    try:
-        yield
-    finally:
-        if previous is None:
-            os.environ.pop(_EXTRA_DRIVERS, None)
+    except OSError as error:
+        raise DeviceError(
+            f"pyopencl cannot write its cache ({error}); set PYOPENCL_NO_CACHE=1"
+        ) from None
 
 
 def _handles() -> list[Any]:
     cl, found = _cl(), []
     # The loader reports an empty list of platforms, or of devices, as an error.
-    with _offering_cpu_runtime(), contextlib.suppress(cl.Error):
+    with cpu_runtime.offered(), contextlib.suppress(cl.Error):
         for platform in cl.get_platforms():
             with contextlib.suppress(cl.Error):
                 found += platform.get_devices(cl.device_type.GPU | cl.device_type.CPU)

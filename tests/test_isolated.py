@@ -1,0 +1,148 @@
+"""Real front ends and installs, outside the checkout, with nothing on PATH and no index."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+import zipfile
+
+import pytest
+import uv
+
+from support import ROOT, SAXPY, failed, program, run, succeeded
+
+pytestmark = pytest.mark.isolated
+
+WHEEL = "demo-1.0-py3-none-any.whl"
+PIP = (sys.executable, "-m", "pip")
+PACKAGES = ("gpubuild", "plugins", "handlers", "templates")
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("isolé et séparé")
+    yield folder
+    shutil.rmtree(folder)  # It grows to gigabytes.
+
+
+@pytest.fixture(scope="module")
+def wheelhouse(tmp_path_factory):
+    """gpubuild's wheel and all that it can need. Only this step uses an index."""
+    folder = tmp_path_factory.mktemp("wheelhouse")  # pip splits PIP_FIND_LINKS at spaces.
+    succeeded(run(*PIP, "wheel", "--no-build-isolation", "--wheel-dir", folder, f"{ROOT}[all]"))
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def bare(work, wheelhouse):
+    """Runs a command as on a machine that has only Python."""
+    (work / "bin").mkdir()
+    env = {
+        "HOME": work,
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_COMPILE": "0",
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": wheelhouse,
+        "UV_FIND_LINKS": wheelhouse,
+    }
+
+    def run_bare(*command, path=work / "bin"):
+        return subprocess.run(
+            command, cwd=work, env={**env, "PATH": path}, capture_output=True, encoding="utf-8"
+        )
+
+    return run_bare
+
+
+def example(folder):
+    ignored = shutil.ignore_patterns("dist", "__pycache__")
+    return shutil.copytree(ROOT / "examples" / "demo", folder / "demo", ignore=ignored)
+
+
+def install(bare, folder, *requirements, **keywords):
+    """Make an environment that has only `requirements`, and return its Python."""
+    venv.create(folder, symlinks=True)
+    python = folder / "bin" / "python"
+    succeeded(bare(*PIP, "--python", python, "install", *requirements, **keywords))
+    return python
+
+
+@pytest.fixture(scope="module")
+def pip_wheel(work, bare):
+    succeeded(bare(*PIP, "wheel", "--no-deps", "--wheel-dir", "pip", example(work / "pip")))
+    return work / "pip" / WHEEL
+
+
+def test_pip_gives_one_wheel_for_every_vendor(pip_wheel):
+    with zipfile.ZipFile(pip_wheel) as archive:
+        suffixes = [name.rpartition(".")[2] for name in archive.namelist() if "/gelu." in name]
+    counts = {suffix: suffixes.count(suffix) for suffix in suffixes}
+    assert counts == {"cubin": 7, "ptx": 1, "hsaco": 6, "spv": 1}
+
+
+@pytest.mark.parametrize(
+    "front_end",
+    [
+        (sys.executable, "-m", "build"),
+        (uv.find_uv_bin(), "build", "--no-config", "--no-index", "--python", sys.executable),
+    ],
+    ids=["build", "uv"],
+)
+def test_other_front_ends_give_the_same_wheel_from_the_sdist(work, bare, pip_wheel, front_end):
+    project = example(work / front_end[1])
+    succeeded(bare(*front_end, project))
+    assert (project / "dist" / "demo-1.0.tar.gz").exists()
+    assert (project / "dist" / WHEEL).read_bytes() == pip_wheel.read_bytes()
+
+
+def test_the_wheel_runs_where_there_is_no_compiler(work, bare, pip_wheel):
+    python = install(bare, work / "user", pip_wheel, "gpubuild[cpu]")
+    installed = succeeded(bare(*PIP, "--python", python, "freeze")).lower()
+    assert not [name for name in ("mlir", "llvm", "nvcc", "iree", "scikit") if name in installed]
+    assert "saxpy and gelu match NumPy" in succeeded(bare(python, "-m", "demo"))
+    assert "kernel gelu(" in succeeded(bare(python.with_name("gpubuild"), "inspect", "demo"))
+
+
+def test_plain_gpubuild_names_the_extras_that_it_lacks(work, bare, pip_wheel):
+    python = install(bare, work / "plain", "gpubuild", "numpy")
+    said = failed(bare(python, "-m", "gpubuild", "compile", SAXPY, "-o", "out"))
+    assert 'pip install "gpubuild[build]"' in said
+    assert 'pip install "gpubuild[nvvm]"' in succeeded(bare(python, "-m", "gpubuild", "targets"))
+    succeeded(bare(*PIP, "--python", python, "install", "--no-deps", pip_wheel))
+    said = bare(python, "-m", "demo").stderr
+    assert all(f'pip install "gpubuild[{extra}]"' in said for extra in ("cuda", "hip", "opencl"))
+
+
+def test_gpubuild_installs_from_a_git_url_and_builds_the_example(tmp_path, work, bare, pip_wheel):
+    git, repository = program("git"), tmp_path / "repository"
+    for name in PACKAGES:
+        shutil.copytree(ROOT / name, repository / name)
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, repository)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for arguments in (("init",), ("add", "."), (*identity, "commit", "-m", "All")):
+        succeeded(bare(git, "-C", repository, *arguments))
+
+    (tmp_path / "git").symlink_to(git)
+    requirement = f"gpubuild[build,nvvm,rocdl] @ git+file://localhost{repository}"
+    python = install(bare, work / "author", requirement, path=tmp_path)
+    shutil.rmtree(repository)
+    project = example(work / "git")
+    succeeded(bare(python.with_name("gpubuild"), "build", project))
+    assert (project / "dist" / WHEEL).read_bytes() == pip_wheel.read_bytes()
+
+
+def test_gpubuilds_own_wheel_has_its_sources_and_nothing_else(wheelhouse):
+    (wheel,) = wheelhouse.glob("gpubuild-*-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
+        assert any(name.endswith(".dist-info/licenses/LICENSE") for name in archive.namelist())
+    homes = {"gpubuild": "gpubuild/", "templates": "gpubuild/templates/"}
+    assert shipped == {
+        f"{homes.get(top, '')}{file.relative_to(ROOT / top)}"
+        for top in PACKAGES
+        for file in (ROOT / top).rglob("*")
+        if file.suffix in (".py", ".j2", ".typed")
+    }
