@@ -1,0 +1,132 @@
+"""Stored modules: those of earlier releases, those of later ones, and damaged ones."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpubuild
+from gpubuild import _manifest
+from support import TESTS, inspected, manifest, objects, run, succeeded
+
+FIXTURES = TESTS / "fixtures"
+FORMATS = [f"format_{version}" for version in range(1, _manifest.FORMAT_VERSION + 1)]
+DEVICES = ["opencl", pytest.param("cuda", marks=pytest.mark.gpu)]
+USE = """
+import sys, numpy as np
+from {name} import gather_view, matmul, saxpy
+on = {{"device": sys.argv[1]}}
+x, y = np.arange(8, dtype="f4"), np.ones(8, "f4")
+saxpy(2.0, x, y, grid=1, block=8, **on)
+view, out = np.arange(12, dtype="f4").reshape(3, 4).T[::-1], np.zeros((4, 3), "f4")
+gather_view(view, out, grid=4, block=3, **on)
+a, c = np.ones((32, 32), "f4"), np.zeros((32, 32), "f4")
+matmul(a, a, c, grid=1, **on)
+print((y == 2 * x + 1).all(), (out == view).all(), (c == 32).all())
+"""
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_module_of_each_format_runs(name, device):
+    done = run(sys.executable, "-B", "-c", USE.format(name=name), device, cwd=FIXTURES)
+    assert succeeded(done) == "True True True\n"
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_module_of_each_format_is_read_whole(name):
+    read = inspected(FIXTURES / name)[name]
+    assert read["format_version"] == int(name.removeprefix("format_"))
+    files = [obj["file"] for binary in read["binaries"] for obj in binary["objects"]]
+    assert files == [obj["file"] for obj in objects(FIXTURES / name)]
+    assert {file.rpartition(".")[2] for file in files} == {"cubin", "ptx", "hsaco", "spv"}
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(FIXTURES / "format_1", tmp_path / "copy")
+
+
+def saved(folder, document):
+    (folder / "manifest.json").write_text(json.dumps(document))
+    return folder
+
+
+def assert_saxpy_works(module):
+    x = np.ones(4, "f4")
+    module.saxpy(2, x, x, grid=1, block=4, device="opencl")
+    assert x.tolist() == [3] * 4
+
+
+def containers(value):
+    if isinstance(value, dict | list):
+        yield value
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from containers(inner)
+
+
+def test_unknown_keys_are_ignored(copy):
+    document = manifest(copy)
+    for table in [c for c in containers(document) if isinstance(c, dict)]:
+        table["later"] = {"anything": [1]}
+    assert_saxpy_works(gpubuild.load(saved(copy, document)))
+
+
+def test_an_unknown_kind_of_argument_disables_only_its_kernel(copy):
+    document = manifest(copy)
+    (matmul,) = (b["kernels"][0] for b in document["binaries"] if b["name"] == "matmul")
+    matmul["arguments"][0] = {"name": "a", "kind": "struct", "shape": "something else"}
+    module = gpubuild.load(saved(copy, document))
+    assert_saxpy_works(module)
+    with pytest.raises(gpubuild.Error, match=r"'a' is a struct.*upgrade gpubuild"):
+        module.matmul(0, 0, 0, grid=1)
+
+
+def test_a_later_format_asks_for_an_upgrade(copy):
+    with pytest.raises(gpubuild.Error, match=r"format version 99.*upgrade gpubuild"):
+        gpubuild.load(saved(copy, {"format_version": 99, "binaries": "another shape"}))
+
+
+@pytest.mark.parametrize("data", [b"", b"[]", b"{}", b"\xff\x00", b"[" * 100_000], ids=len)
+def test_a_damaged_manifest(copy, data):
+    (copy / "manifest.json").write_bytes(data)
+    with pytest.raises(gpubuild.Error, match=r"manifest\.json is damaged"):
+        gpubuild.load(copy)
+
+
+def test_an_object_must_be_in_the_modules_folder(copy):
+    document = manifest(copy)
+    document["binaries"][0]["objects"][0]["file"] = "../elsewhere.cubin"
+    with pytest.raises(gpubuild.Error, match="not a file in the module's own folder"):
+        gpubuild.load(saved(copy, document))
+
+
+def test_missing_files(copy):
+    (copy / "saxpy.spirv.spv").unlink()
+    with pytest.raises(gpubuild.Error, match=r"not a whole compiled module: no saxpy\.spirv\.spv"):
+        assert_saxpy_works(gpubuild.load(copy))
+    with pytest.raises(gpubuild.Error, match=r"no manifest\.json"):
+        gpubuild.load(copy / "nowhere")
+
+
+def test_load_runs_no_python_file(copy):
+    (copy / "__init__.py").write_text("raise SystemExit")
+    assert_saxpy_works(gpubuild.load(copy))
+
+
+@given(data=st.data(), value=st.sampled_from([None, True, -1, 1.5, "", "x", [], [None], {}]))
+def test_a_changed_manifest_is_refused_or_read_faithfully(data, value):
+    document = manifest(FIXTURES / "format_1")
+    holder = data.draw(st.sampled_from([c for c in containers(document) if c]))
+    keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+    holder[data.draw(st.sampled_from(keys))] = value
+    try:
+        read = _manifest.loads(json.dumps(document).encode(), "here")
+    except gpubuild.Error:
+        return
+    assert _manifest.loads(_manifest.dumps(read), "here") == read
+    assert [binary.name for binary in read.binaries] == [b["name"] for b in document["binaries"]]
