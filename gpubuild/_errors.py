@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import re
+import string
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")  # They would steer a terminal.
 
 
 class Error(Exception):
@@ -67,7 +72,15 @@ class Location:
         start = max(0, self.column - 120)
         before = self.text[start : self.column - 1]
         padding = "".join("\t" if character == "\t" else " " for character in before)
-        return [f"    {self.text[start : start + 200]}", f"    {padding}^"]
+        shown = _CONTROL_CHARACTERS.sub("?", self.text[start : start + 200])
+        return [f"    {shown}", f"    {padding}^{_named(self.text[self.column - 1 : self.column])}"]
+
+
+def _named(character: str) -> str:
+    """Name a character that is invisible or passes for another, as pasted text often has."""
+    if not character or character in string.printable or character.isalnum():
+        return ""
+    return f" this is U+{ord(character):04X} {unicodedata.name(character, 'CONTROL CHARACTER')}"
 
 
 class BuildError(Error):

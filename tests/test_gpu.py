@@ -216,6 +216,13 @@ def test_shuffle_reduction_and_clusters(hopper_kernels):
     assert ranks.tolist() == [0, 1, 2, 3] * 2
 
 
+def test_a_declared_function_of_libdevice(torch, hopper_kernels):
+    x = torch.linspace(-0.9, 0.9, 64, device="cuda")
+    expected = torch.erfinv(x)
+    hopper_kernels.erfinv(x, grid=1, block=64)
+    torch.testing.assert_close(x, expected)
+
+
 @pytest.mark.usefixtures("hopper_kernels")
 def test_a_failed_kernel_is_an_error_and_changes_no_host_array(built):
     code = f"""

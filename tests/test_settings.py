@@ -18,7 +18,6 @@ HEADER = '[tool.gpubuild.modules."demo.kernels"]'
     ("old", "new", "pointed_at", "message"),
     [
         (TARGETS, 'targets = ["spirv" "nvvm"]', '"nvvm"', "invalid TOML"),
-        (TARGETS, "targets = [“spirv”]", "“", "invalid TOML"),
         (
             TARGETS,
             'target = ["spirv"]',
@@ -78,9 +77,22 @@ def test_an_error_names_its_module_and_target(tmp_path):
         (PYPROJECT.replace(SOURCES, ""), "needs sources"),
         (PYPROJECT + HEADER.replace("kernels", "kernels.more"), "would lie inside the module"),
         (PYPROJECT.encode("utf-16"), "not UTF-8 text"),
+        (PYPROJECT.replace('"spirv"', "“spirv”"), "^ this is U+201C LEFT DOUBLE QUOTATION MARK"),
+        (PYPROJECT.replace("targets ", "targets\xa0"), "^ this is U+00A0 NO-BREAK SPACE"),
+        (PYPROJECT.replace('"demo"', '""'), "pyproject.toml:6:1: the project's name is empty"),
         (PYPROJECT + "deep = " + "[" * 5000, "nested too deeply"),
     ],
-    ids=["table", "no module", "no sources", "nested module", "utf-16", "deep"],
+    ids=[
+        "table",
+        "no module",
+        "no sources",
+        "nested module",
+        "utf-16",
+        "quotes",
+        "space",
+        "name",
+        "deep",
+    ],
 )
 def test_other_mistakes(tmp_path, text, message):
     assert message in failed(cli("build", cwd=write_project(tmp_path, text)))

@@ -25,6 +25,11 @@ def test_columns_count_characters_whatever_the_line_ends(tmp_path):
     assert "\r" not in said
 
 
+def test_a_terminals_colour_codes_are_named_and_not_repeated(tmp_path):
+    said = failed(compile_text(tmp_path, f"\x1b[32m{kernel_source()}", "-t", "spirv"))
+    assert "    ?[32mgpu.module @m {\n    ^ this is U+001B CONTROL CHARACTER\n" in said
+
+
 EXTERNAL = kernel_source(
     "func.call @elsewhere() : () -> ()", before="func.func private @elsewhere()"
 )

@@ -22,6 +22,8 @@ _PACKAGE_ROOTS = ("src", "python", ".")  # Where scikit-build-core looks.
 
 def check_before_build(project: Project) -> None:
     table = project.pyproject["project"]
+    if table["name"].value == "":  # scikit-build-core would invent one.
+        raise table["name"].error("the project's name is empty")
     if "dependencies" not in (table["dynamic"].value or ()):
         listed = table["dependencies"]
         _check_runtime([(n.expect(str), n) for n in listed.items()] if listed else [], listed)
