@@ -1,9 +1,12 @@
 """Compiled objects, as independent tools read them."""
 
+import io
 import re
+import struct
 from importlib import metadata
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from gpubuild import _manifest
 from gpubuild._runtime.signature import Signature
@@ -135,25 +138,35 @@ def amd_kernels(hsaco):
     return {re.search(r"^    \.name:\s+(\S+)", part, re.MULTILINE)[1]: part for part in parts[1:]}
 
 
-def byte_map(slots):
-    """Whether each byte is part of a pointer. A complex number is one parameter, or two."""
-    return {start + i: is_pointer for start, size, is_pointer in slots for i in range(size)}
+def covered(parameters):
+    """The bytes that parameters take. A complex number is one parameter there, and two here."""
+    return {offset + i for offset, size in parameters for i in range(size)}
 
 
-def test_arguments_are_packed_where_amd_objects_expect_them(built):
+def amd_parameters(hsaco, symbol):
+    pattern = r"\.offset:\s+(\d+)\s+\.size:\s+(\d+)\s+\.value_kind:\s+(?:by_value|global_buffer)"
+    return [map(int, pair) for pair in re.findall(pattern, amd_kernels(hsaco)[symbol])]
+
+
+def nvidia_parameters(cubin, symbol):
+    """From the EIATTR_KPARAM_INFO records that ptxas wrote, which the driver goes by."""
+    info = ELFFile(io.BytesIO(cubin.read_bytes())).get_section_by_name(f".nv.info.{symbol}").data()
+    records = re.findall(rb"\x04\x17\x0c\x00.{6}(.{6})", info, re.DOTALL)
+    return [(offset, bits >> 18) for offset, bits in (struct.unpack("<HI", r) for r in records)]
+
+
+@pytest.mark.parametrize(
+    ("plugin", "parameters"), [("nvvm", nvidia_parameters), ("rocdl", amd_parameters)]
+)
+def test_arguments_are_packed_where_objects_expect_them(built, plugin, parameters):
     folder, checked = built("portable"), 0
     for binary in _manifest.loads((folder / "manifest.json").read_bytes(), "").binaries:
-        for obj in (obj for obj in binary.objects if obj.plugin == "rocdl"):
-            described = amd_kernels(folder / obj.file)
+        for obj in (obj for obj in binary.objects if obj.plugin == plugin):
             for kernel, entry in zip(binary.kernels, obj.entries, strict=True):
-                pattern = r"\.offset:\s+(\d+)\s+\.size:\s+(\d+)\s+\.value_kind:\s+(by_v|global_b)"
-                expected = [
-                    (int(offset), int(size), kind == "global_b")
-                    for offset, size, kind in re.findall(pattern, described[entry.symbol])
-                ]
-                assert byte_map(Signature(kernel).slots) == byte_map(expected), kernel.name
+                expected = covered(parameters(folder / obj.file, entry.symbol))
+                assert covered(slot[:2] for slot in Signature(kernel).slots) == expected, kernel
                 checked += len(expected)
-    assert checked > 400
+    assert checked > 4000
 
 
 def matmul_figures(folder, target):

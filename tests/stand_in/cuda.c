@@ -76,6 +76,7 @@ int cuGetProcAddress_v2(const char *name, void **address, int cuda, uint64_t fla
       {"cuDriverGetVersion", version},
       {"cuFuncGetAttribute", function_attribute},
       {"cuFuncSetAttribute", set_function_attribute},
+      {"cuGetProcAddress", cuGetProcAddress_v2},
       {"cuInit", init},
       {"cuLaunchKernel", launch},
       {"cuLaunchKernelEx", launch_configured},
