@@ -100,8 +100,6 @@ def _copy_back(context: Context, stream: int, memref: Memref, shift: int) -> Non
     in_place = numpy.ctypeslib.as_array((ctypes.c_uint8 * (end - start)).from_address(start))
     strides = [stride * memref.element_size for stride in memref.strides]
     element, first = f"V{memref.element_size}", memref.view.address - start
-    source, destination = (
-        numpy.ndarray(tuple(memref.sizes), element, buffer, first, strides)
-        for buffer in (fetched, in_place)
-    )
-    destination[...] = source
+    shape = tuple(memref.sizes)
+    source: object = numpy.ndarray(shape, element, fetched, first, strides)
+    numpy.ndarray(shape, element, in_place, first, strides)[...] = source
