@@ -79,9 +79,9 @@ def assert_nothing_is_left_running(folder):
 
 
 def test_a_hang_ends_at_the_time_limit(tmp_path, outside):
-    write_project(tmp_path, PYPROJECT.replace('["spirv"]', '["outside:hang"]\ntimeout = 8'))
+    write_project(tmp_path, PYPROJECT.replace('["spirv"]', '["outside:hang"]\ntimeout = 15'))
     said = failed(cli("build", cwd=tmp_path, env=outside()))
-    assert "did not finish within the time limit of 8 s" in said
+    assert "did not finish within the time limit of 15 s" in said
     assert "--timeout" in said
     assert "in module demo.kernels, target outside:hang" in said
     assert not (tmp_path / "dist").exists()
