@@ -59,12 +59,16 @@ def test_the_wheel_is_pure_and_leaves_the_project_clean(tmp_path):
 
 
 def test_the_sdist_has_ignored_sources_and_gives_the_same_wheel(tmp_path):
-    project = write(write_project(tmp_path / "project"), {".gitignore": "kernels/\n"})
+    project = write_project(tmp_path / "project")
+    write(project, {".gitignore": "saxpy.mlir\n", "kernels/tracked.mlir": kernel_source()})
+    write(tmp_path, {"outside.mlir": kernel_source(header="@linked")})
+    (project / "kernels/linked.mlir").symlink_to("../../outside.mlir")
     succeeded(run(program("git"), "init", project))
     sdist = result(hook(project, "build_sdist", str(tmp_path)))
     with tarfile.open(tmp_path / sdist) as archive:
         files = {m.name: archive.extractfile(m).read() for m in archive if m.isfile()}
-    assert "demo-1.0/kernels/saxpy.mlir" in files
+        assert sorted(archive.getnames()) == sorted(files)
+    assert {f"demo-1.0/kernels/{name}.mlir" for name in ("saxpy", "tracked", "linked")} < set(files)
     assert not any(name.endswith(".spv") for name in files)
     wheels = []
     for folder in (project, write(tmp_path, files) / "demo-1.0"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tarfile
 import tempfile
 from pathlib import Path
 from typing import NoReturn
@@ -60,12 +61,15 @@ def wheel(config: Config, directory: str, metadata_directory: str | None = None)
 
 def sdist(config: Config, directory: str) -> str:
     project = _checked_project(config)
-    # Forced in, since a source that git ignores would be left out.
-    extra = {
-        f"sdist.force-include.{path.absolute()}": path.as_posix() for path in _sources(project)
-    }
+    sources = _sources(project)
     with tempfile.TemporaryDirectory() as scratch:
-        built = Path(scratch, delegate("build_sdist", project, scratch, extra=extra))
+        built = Path(scratch, delegate("build_sdist", project, scratch))
+        with tarfile.open(built) as archive:
+            included = {Path(*Path(member.name).parts[1:]) for member in archive}
+        # Those that git ignores. Forcing in the others would put them in the archive twice.
+        if left_out := [path for path in sources if path not in included]:
+            extra = {f"sdist.force-include.{path.absolute()}": str(path) for path in left_out}
+            built = Path(scratch, delegate("build_sdist", project, scratch, extra=extra))
         return _deliver(built, Path(directory))
 
 
