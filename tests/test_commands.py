@@ -6,7 +6,18 @@ import zipfile
 
 import pytest
 
-from support import cli, contents, failed, inspected, manifest, run, succeeded, write, write_project
+from support import (
+    SAXPY,
+    cli,
+    contents,
+    failed,
+    inspected,
+    manifest,
+    run,
+    succeeded,
+    write,
+    write_project,
+)
 
 
 @pytest.mark.parametrize(
@@ -15,6 +26,7 @@ from support import cli, contents, failed, inspected, manifest, run, succeeded, 
         [],
         ["frobnicate"],
         ["compile", "k.mlir"],
+        ["compile", "-t", "spirv", "-o", "out"],
         ["compile", "k.mlir", "-o", "out", "--format", "elf"],
         ["build", "-j", "0"],
         ["build", "--timeout", "nan"],
@@ -25,6 +37,14 @@ def test_wrong_usage_exits_with_2(arguments):
     done = cli(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("usage: gpubuild")
+
+
+@pytest.mark.parametrize(
+    "arguments", [["-t", "spirv", SAXPY, "-o", "out"], ["-t", "spirv", "-o", "out", SAXPY]]
+)
+def test_sources_may_follow_the_flags(tmp_path, arguments):
+    succeeded(cli("compile", *arguments, cwd=tmp_path))
+    assert [file.name for file in tmp_path.glob("out/saxpy.*")] == ["saxpy.spirv.spv"]
 
 
 def test_the_new_project_builds_and_runs(tmp_path):

@@ -30,6 +30,8 @@ HEADER = '[tool.gpubuild.modules."demo.kernels"]'
         (TARGETS, 'targets = ["spirv", "nvm"]', "nvm", "did you mean 'nvvm'?"),
         (TARGETS, 'targets = ["sm_90"]', "sm_90", "did you mean 'nvvm:sm_90'?"),
         (TARGETS, 'targets = ["nvvm:sm_900"]', "nvvm", "did you mean 'sm_90'?"),
+        (TARGETS, 'targets = ["nvvm:8.6"]', "nvvm", "did you mean 'sm_86'?"),
+        (TARGETS, 'targets = ["nvvm:compute_90a"]', "nvvm", "did you mean 'sm_90a'?"),
         (TARGETS, 'targets = ["rocdl:gfx942a"]', "rocdl", "did you mean 'gfx942'?"),
         (TARGETS, 'targets = ["rocdl:gfx1100:xnack+"]', "rocdl", "gfx1100 has no setting"),
         (TARGETS, 'targets = ["nvvm:sm_110"]', "nvvm", 'use format = "assembly"'),

@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_limits(build)
 
     compile = add("compile", "compile MLIR files into a module that Python can import")
-    compile.add_argument("sources", metavar="SRC", nargs="+")
+    compile.add_argument("sources", metavar="SRC", nargs="*", help="files or patterns")
     compile.add_argument(
         "-t",
         "--target",
@@ -83,10 +83,23 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.command == "compile":
+        # In `-t spirv k.mlir`, argparse takes the source for one more target.
+        for word in [word for word in options.targets or () if word.lower().endswith(".mlir")]:
+            options.targets.remove(word)
+            options.sources = [*options.sources, word]
+        if not options.sources:
+            parser.error("compile needs a source")
+    return options
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names can hold any character.
-    options = _parser().parse_args(arguments)
+    options = _parse(arguments)
     try:
         importlib.import_module(f"{__name__}.{options.command}").run(options)
         sys.stdout.flush()

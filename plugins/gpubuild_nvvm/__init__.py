@@ -52,6 +52,9 @@ class Nvvm(TargetPlugin):
 
     def check(self, target: Target) -> Target:
         chip = re.sub(r"^sm-?(?=\d)", "sm_", target.chip)
+        # The spellings of nvcc and of PyTorch's lists: compute_90, 9.0.
+        if (meant := "sm_" + re.sub(r"^compute_|\.", "", chip)) in self.chips:
+            raise SettingError(f"unknown nvvm chip {chip!r}; did you mean {meant!r}?")
         if chip in PTX_ONLY and target.format == "binary":
             raise SettingError(
                 f'the ptxas of CUDA 12.9 cannot build for {chip}; use format = "assembly"'
