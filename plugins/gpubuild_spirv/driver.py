@@ -34,10 +34,6 @@ def _reporting() -> Iterator[None]:
         yield
     except _cl().Error as error:
         raise DeviceError(str(error)) from None
-    except OSError as error:
-        raise DeviceError(
-            f"pyopencl cannot write its cache ({error}); set PYOPENCL_NO_CACHE=1"
-        ) from None
 
 
 def _handles() -> list[Any]:
@@ -114,7 +110,13 @@ class _OpenCLContext(Context):
             return _cl().Program(self._context, image).build()
 
     def function(self, program: Any, symbol: str, slots: Sequence[Slot]) -> Function:
-        return _OpenCLFunction(_cl().Kernel(program, symbol), self._queue, slots)
+        try:
+            kernel = _cl().Kernel(program, symbol)
+        except OSError as error:
+            raise DeviceError(
+                f"pyopencl cannot write its cache ({error}); set PYOPENCL_NO_CACHE=1"
+            ) from None
+        return _OpenCLFunction(kernel, self._queue, slots)
 
     def allocate(self, size: int) -> int:
         allocation = _cl().SVMAllocation(self._context, size, 128, _cl().svm_mem_flags.READ_WRITE)
