@@ -14,6 +14,7 @@ TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 KERNELS = TESTS / "kernels"
 SAXPY = KERNELS / "portable" / "saxpy.mlir"
+WHEEL = "demo-1.0-py3-none-any.whl"  # Of PYPROJECT, and of examples/demo.
 
 PYPROJECT = """\
 [build-system]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import gpubuild
 from gpubuild._model import Argument
 from gpubuild._runtime.scalars import ScalarParameter
-from support import manifest, python, succeeded
+from support import python, succeeded
 
 
 def line(dtype="f4", size=8):
@@ -70,18 +70,6 @@ def test_read_only_input(portable):
     y = line()
     portable.saxpy(2.0, np.frombuffer(np.ones(8, "f4").tobytes(), "f4"), y, grid=1, block=8)
     assert y.tolist() == [2] * 8
-
-
-def test_written_arguments_are_found(built):
-    written = {
-        kernel["name"]: [a["name"] for a in kernel["arguments"] if a["written"]]
-        for binary in manifest(built("portable"))["binaries"]
-        for kernel in binary["kernels"]
-    }
-    assert written["saxpy"] == ["y"]
-    assert written["matmul"] == ["C"]
-    assert written["histogram"] == ["counts", "halves"]
-    assert written["fill_rows"] == ["x"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from gpubuild import _registry
 from support import (
     PYPROJECT,
+    WHEEL,
     cli,
     failed,
     inspected,
@@ -23,7 +24,6 @@ from support import (
     write_project,
 )
 
-WHEEL = "demo-1.0-py3-none-any.whl"
 RUNTIME = '"gpubuild[drivers]>=0.1"'
 NVVM, ROCDL = ["nvidia-cuda-nvcc-cu12==12.9.*"], ["iree-base-compiler==3.11.*", "msgpack>=1"]
 

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from support import TESTS, manifest, program, python, run, succeeded
+from support import TESTS, objects, program, python, run, succeeded
 
 STAND_IN = TESTS / "stand_in"
 DEFAULTS = {"cuda": ("sm_90", 12040), "hip": ("gfx90a:sramecc+:xnack-", 60443482)}
@@ -44,6 +44,10 @@ class Machine:
     def __init__(self, driver, libraries, module, log):
         self.driver, self.libraries, self.module, self.log = driver, libraries, module, log
 
+    @property
+    def two_chips(self):
+        return " ".join([DEFAULTS[self.driver][0]] * 2)
+
     def run(self, code, chips=None, version=None, **env):
         default_chip, default_version = DEFAULTS[self.driver]
         self.log.write_text("")
@@ -65,10 +69,10 @@ class Machine:
         return [event for event in events if name in (None, event["event"])]
 
     def loaded(self):
-        (binary,) = (b for b in manifest(self.module)["binaries"] if b["name"] == "saxpy")
-        starts = {(self.module / o["file"]).read_bytes()[:128].hex(): o for o in binary["objects"]}
-        assert len(starts) == len(binary["objects"])
-        return [starts[event["start"]]["file"] for event in self.events("load")]
+        files = [obj["file"] for obj in objects(self.module)]
+        starts = {(self.module / file).read_bytes()[:128].hex(): file for file in files}
+        assert len(starts) == len(files)
+        return [starts[event["start"]] for event in self.events("load")]
 
 
 @pytest.fixture
@@ -111,7 +115,7 @@ def test_device_arrays_run_in_place_on_their_device_and_current_stream(machine):
     saxpy(2, *on_second, grid=4, block=256, stream=0xCCC0)
     saxpy(2, DeviceArray(x, driver), DeviceArray(y, driver), grid=4, block=256)
     """
-    machine.run(code, chips=" ".join([DEFAULTS[machine.driver][0]] * 2))
+    machine.run(code, chips=machine.two_chips)
     launches = machine.events("launch")
     places = [(event["device"], event["stream"]) for event in launches]
     assert places == [(1, 0x7F00_0000_BBB0), (1, 0xCCC0), (0, 0xAAA0)]
@@ -125,7 +129,7 @@ def test_the_callers_current_device_is_restored(machine):
         "hip": "from hip import hip; current = hip.hipGetDevice",
     }[machine.driver]
     code = f"{ask}\nattempt(2, x, y, device=driver + ':1')\nprint(int(current()[1]))"
-    assert machine.run(code, chips=" ".join([DEFAULTS[machine.driver][0]] * 2)) == "0\n"
+    assert machine.run(code, chips=machine.two_chips) == "0\n"
     assert machine.events("launch")[0]["device"] == 1
 
 
@@ -136,7 +140,7 @@ def test_wrong_places(machine):
     attempt(2, DeviceArray(x, driver), DeviceArray(y, driver), device=driver + ":1")
     attempt(2, x, y, device=driver + ":2")
     """
-    lines = machine.run(code, chips=" ".join([DEFAULTS[machine.driver][0]] * 2)).splitlines()
+    lines = machine.run(code, chips=machine.two_chips).splitlines()
     assert "arrays must be in one place" in lines[0]
     assert "'y' is on the host" in lines[1]
     assert f"but the arrays are on {machine.driver}:0" in lines[2]
@@ -218,8 +222,7 @@ def test_a_driver_with_no_device_is_passed_over(machine):
 def test_the_environment_picks_the_device_for_host_arrays(machine):
     machine.run(LAUNCH, GPUBUILD_DEVICE="opencl")
     assert not machine.events()
-    chips = " ".join([DEFAULTS[machine.driver][0]] * 2)
-    machine.run(LAUNCH, chips, GPUBUILD_DEVICE=f" {machine.driver.upper()}:1")
+    machine.run(LAUNCH, machine.two_chips, GPUBUILD_DEVICE=f" {machine.driver.upper()}:1")
     assert machine.events("launch")[0]["device"] == 1
 
 

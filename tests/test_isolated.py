@@ -10,11 +10,10 @@ import zipfile
 import pytest
 import uv
 
-from support import ROOT, SAXPY, failed, program, run, succeeded
+from support import ROOT, SAXPY, WHEEL, failed, program, run, succeeded
 
 pytestmark = pytest.mark.isolated
 
-WHEEL = "demo-1.0-py3-none-any.whl"
 PIP = (sys.executable, "-m", "pip")
 PACKAGES = ("gpubuild", "plugins", "handlers", "templates")
 

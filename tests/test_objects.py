@@ -1,5 +1,6 @@
 """Compiled objects, as independent tools read them."""
 
+import functools
 import io
 import re
 import struct
@@ -14,6 +15,7 @@ from gpubuild_nvvm import chips as nvidia
 from gpubuild_rocdl import chips as amd
 from support import (
     KERNELS,
+    SAXPY,
     cli,
     compile_text,
     contents,
@@ -106,7 +108,9 @@ def test_every_listed_chip_compiles_to_an_object_for_that_chip(every_chip):
         if plugin == "rocdl":
             assert flags[2].split(", ")[1] == chip
             # ABI versions 3 and 4 are code objects 5 and 6.
-            assert re.search(r"ABI Version:\s+(\d)", header)[1] == "34"["generic" in chip]
+            assert re.search(r"ABI Version:\s+(\d)", header)[1] == (
+                "4" if "generic" in chip else "3"
+            )
         else:
             number = int(re.search(r"\d+", chip)[0])
             assert int(flags[1], 16) >> (8 if number >= 100 else 0) & 0xFF == number
@@ -132,6 +136,7 @@ def test_amd_settings_reach_the_object(tmp_path):
     assert "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-" in notes
 
 
+@functools.cache
 def amd_kernels(hsaco):
     """The text of each kernel's metadata, by symbol."""
     parts = re.split(r"^  - (?=\.)", tool("llvm-readelf", "--notes", hsaco), flags=re.MULTILINE)
@@ -195,8 +200,7 @@ def test_nvidia_resource_figures(built, tmp_path, chip):
 
 def test_assembly_format(tmp_path):
     targets = ["nvvm:sm_80", "nvvm:sm_110", "rocdl:gfx942"]
-    said = compile_text(tmp_path, TANH, "--format", "assembly", "-t", *targets)
-    succeeded(said)
+    succeeded(compile_text(tmp_path, TANH, "--format", "assembly", "-t", *targets))
     ampere, thor, isa = ((tmp_path / "out" / o["file"]) for o in objects(tmp_path / "out"))
     assert ".target sm_80" in ampere.read_text()
     assert ".target sm_110" in thor.read_text()
@@ -240,11 +244,13 @@ def test_signatures_have_the_sources_names_and_effects(built):
 
     assert summary("saxpy") == [("a", False), ("x", False), ("y", True)]
     assert summary("fill_rows") == [("x", True)]
+    assert [name for name, written in summary("matmul") if written] == ["C"]
+    assert [name for name, written in summary("histogram") if written] == ["counts", "halves"]
     assert [name for name, _ in summary("keywords")] == ["grid", "lambda", "0", "grid_", "a-b"]
 
 
 def test_output_depends_on_neither_the_folder_nor_the_workers(built, tmp_path):
-    succeeded(cli("compile", KERNELS / "portable" / "saxpy.mlir", "-j1", "-o", tmp_path / "again"))
+    succeeded(cli("compile", SAXPY, "-j1", "-o", tmp_path / "again"))
     assert contents(tmp_path / "again") == contents(built("defaults"))
 
 

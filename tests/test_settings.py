@@ -7,7 +7,7 @@ import re
 import pytest
 
 from gpubuild._settings.model import ModuleSettings, Settings
-from support import PYPROJECT, ROOT, SAXPY, cli, failed, succeeded, write, write_project
+from support import PYPROJECT, ROOT, SAXPY, WHEEL, cli, failed, succeeded, write, write_project
 
 TARGETS = 'targets = ["spirv"]'
 SOURCES = 'sources = ["kernels/*.mlir"]'
@@ -118,7 +118,7 @@ def test_spelling_encoding_and_place_change_nothing(tmp_path):
     wheels = []
     for project in (write_project(tmp_path / "clean", clean), awkward):
         succeeded(cli("build", project))
-        wheels.append((project / "dist" / "demo-1.0-py3-none-any.whl").read_bytes())
+        wheels.append((project / "dist" / WHEEL).read_bytes())
     assert wheels[0] == wheels[1]
 
 
