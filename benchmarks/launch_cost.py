@@ -35,7 +35,10 @@ def build(folder: Path) -> None:
     shared = ("cc", "-O2", "-shared", "-fPIC", "-o")
     run(*shared, folder / "from_c.so", HERE / "from_c.c")
     run(*shared, folder / "stand_in/libexchange.so", STAND_IN / "exchange.c")
-    run(*shared, folder / "stand_in/libcuda.so.1", "-Wl,-soname,libcuda.so.1", STAND_IN / "cuda.c")
+    for name in ("libcuda.so.1", "libcudart.so.12", "libcudart.so.13"):
+        versioned = ["-Wl,--default-symver"] * ("cudart" in name)
+        source = HERE / "idle_cuda.c"
+        run(*shared, folder / "stand_in" / name, f"-Wl,-soname,{name}", *versioned, source)
 
 
 def _tensors(stand_in: bool) -> tuple[Any, Any]:
@@ -47,9 +50,12 @@ def _tensors(stand_in: bool) -> tuple[Any, Any]:
 
     sys.path.append(str(STAND_IN))
     __import__("torch_on_device").TorchOnDevice("cuda")
-    ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in_is_idle").value = 1
+    ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
     driver.cuInit(0)
-    driver.cuCtxPushCurrent(driver.cuDevicePrimaryCtxRetain(0)[1])
+    vars(torch.cuda).update(  # Triton asks these.
+        is_available=lambda: True, current_device=int, get_device_capability=lambda _: (9, 0)
+    )
+    vars(torch._C).update(_cuda_getCurrentRawStream=int)
     return torch.ones(256), torch.ones(256)
 
 
@@ -104,7 +110,7 @@ def measure(folder: Path, stand_in: bool, picture: Path | None) -> None:
                 saxpy(2.0, p, q, grid=1, block=256)
 
         loops["gpubuild on CuPy's arrays"] = on_cupy
-    for name, make in () if stand_in else peers.ON_A_GPU.items():
+    for name, make in peers.PEERS.items():
         try:
             loop = make(x, y)
             firsts[name] = seconds(functools.partial(loop, 1))
@@ -147,15 +153,11 @@ if __name__ == "__main__":
     parser.add_argument("--stand-in", action="store_true")
     parser.add_argument("--plot", type=Path, help="it needs Matplotlib")
     options = parser.parse_args()
+    idle = str(options.folder / "stand_in")
     if options.action == "build":
         build(options.folder)
-    elif options.stand_in and "STAND_IN_CHIPS" not in os.environ:  # The loader reads its path once.
-        machine = {
-            "STAND_IN_CHIPS": "sm_90",
-            "STAND_IN_VERSION": "12090",
-            "STAND_IN_LOG": os.devnull,
-        }
-        machine["LD_LIBRARY_PATH"] = str(options.folder / "stand_in")
+    elif options.stand_in and os.environ.get("LD_LIBRARY_PATH") != idle:  # It is read once.
+        machine = {"LD_LIBRARY_PATH": idle, "TVM_FFI_CUDA_ARCH_LIST": "9.0"}
         os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, **machine})
     else:
         measure(options.folder, options.stand_in, options.plot)

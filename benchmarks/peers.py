@@ -18,6 +18,14 @@ void launch(double a, torch::Tensor x, torch::Tensor y) {
       a, x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
 }
 """
+# PyTorch's CPU build compiles no CUDA and has no streams, so this does less than the above.
+_PYTORCH_ON_THE_STAND_IN = """
+extern "C" int cuLaunchKernel(float, float *, float *, int);
+void launch(double a, torch::Tensor x, torch::Tensor y) {
+  TORCH_CHECK(x.is_cpu() && y.is_cpu() && x.is_contiguous() && y.is_contiguous());
+  cuLaunchKernel(a, x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+}
+"""
 _TVM_FFI = """
 void launch(double a, tvm::ffi::TensorView x, tvm::ffi::TensorView y) {
   auto stream = (cudaStream_t)TVMFFIEnvGetStream(x.device().device_type, x.device().device_id);
@@ -44,7 +52,7 @@ def cuda_python(function: int, x: Any, y: Any) -> Loop:
 def _cupy(x: Any, y: Any) -> Loop:
     import cupy
 
-    kernel, x, y = cupy.RawKernel(_KERNEL, "saxpy"), cupy.from_dlpack(x), cupy.from_dlpack(y)
+    kernel, x, y = cupy.RawKernel(_KERNEL, "saxpy"), cupy.empty(256, "f4"), cupy.empty(256, "f4")
 
     def loop(count: int) -> None:
         for _ in range(count):
@@ -65,7 +73,8 @@ def _pytorch_extension(x: Any, y: Any) -> Loop:
     from torch.utils.cpp_extension import load_inline
 
     declaration = "void launch(double a, torch::Tensor x, torch::Tensor y);"
-    module = load_inline("saxpy", declaration, _KERNEL + _PYTORCH, functions=["launch"])
+    sources = (declaration, _KERNEL + _PYTORCH) if x.is_cuda else (_PYTORCH_ON_THE_STAND_IN,)
+    module = load_inline("saxpy", *sources, functions=["launch"], extra_cflags=["-O2"])
     return _calling(module.launch, x, y)
 
 
@@ -94,7 +103,7 @@ def _triton(x: Any, y: Any) -> Loop:
     return loop
 
 
-ON_A_GPU = {
+PEERS = {
     "CuPy's RawKernel": _cupy,
     "a PyTorch extension": _pytorch_extension,
     "tvm-ffi": _tvm_ffi,

@@ -185,15 +185,12 @@ static int wait_for_event(void *stream, void **marker, unsigned flags) {
   return event("order", "\"first\": %lu, \"stream\": %lu", *marker, stream);
 }
 
-int stand_in_is_idle;  // Launches then do and record nothing, for measuring their callers.
-
 static int launch(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                   unsigned bz, unsigned shared, void *stream, void **parameters, void **extra) {
   if (function->module != new_handle()) return INVALID_CONTEXT;
   if (parameters || shared > function->most_shared) return INVALID_VALUE;
   if (extra && (extra[0] != (void *)1 || extra[2] != (void *)2 || extra[4] != END_MARKER))
     return INVALID_VALUE;
-  if (stand_in_is_idle) return OK;
   size_t size = extra ? *(size_t *)extra[3] : 0;
   char bytes[2 * size + 1];
   bytes[0] = 0;

@@ -22,6 +22,8 @@ const Exchange *exchange_around(const Exchange *pytorchs, int32_t type) {
   static Exchange ours;
   real = pytorchs;
   device_type = type;
-  ours = (Exchange){real->major, real->minor, .describe = describe, .current_stream = current_stream};
+  ours = *real;
+  ours.describe = describe;
+  ours.current_stream = current_stream;
   return &ours;
 }
