@@ -5,8 +5,10 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <structmember.h>
 
 #include "exchange.h"
 
@@ -36,19 +38,31 @@ enum { TABLE, ARRAY_TYPES, IS_UNUSUAL, MARK_WRITTEN, DESCRIBE, CURRENT_STREAM };
 typedef int (*Launch)(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                       unsigned shared, void *stream, void **parameters, void **extra);
 
+// PEP 590's calls build no dictionary of keywords. The stable ABI names these only from 3.12, but
+// 3.11 has them alike.
+#define HAS_VECTORCALL (1UL << 11)
+#define ARGUMENT_COUNT(flagged) ((Py_ssize_t)((flagged) & SIZE_MAX >> 1))
+typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *values, size_t flagged, PyObject *names);
+
 typedef struct {
   PyObject_HEAD
+  Vectorcall call;  // NULL until there are routes, and Python then calls `call_in_python`.
   PyObject *routes;
 } Shortcut;
 
+enum { GRID, BLOCK, SHARED, KEYWORDS };
+
 typedef struct {
+  PyObject *const *arguments;
+  Py_ssize_t count;
+  PyObject *keywords[KEYWORDS];
   int64_t grid[3], block[3], shared;
   PyObject *written[MOST_ARGUMENTS];
   int written_count, has_array;
   char bytes[MOST_BYTES];
 } Call;
 
-static PyObject *grid_name, *block_name, *shared_name, *python_path_name;
+static PyObject *keyword_names[KEYWORDS], *python_path_name;
 static int is_closed;
 
 static int read_integer(PyObject *value, int64_t *number) {
@@ -67,14 +81,29 @@ static int read_size(PyObject *value, int64_t size[3]) {
   return length > 0;
 }
 
-static int read_geometry(const Table *table, PyObject *keywords, Call *call) {
-  PyObject *grid = PyDict_GetItem(keywords, grid_name), *block = NULL, *shared = NULL;
-  Py_ssize_t unread = PyDict_Size(keywords) - 1;
-  if (unread && (block = PyDict_GetItem(keywords, block_name))) unread--;
-  if (unread && (shared = PyDict_GetItem(keywords, shared_name))) unread--;
+static int keyword_of(PyObject *name) {
+  for (int which = 0; which < KEYWORDS; which++)
+    if (name == keyword_names[which]) return which;
+  for (int which = 0; which < KEYWORDS; which++)  // A name that was made at run time is not interned.
+    if (PyUnicode_CheckExact(name) && !PyUnicode_Compare(name, keyword_names[which])) return which;
+  return -1;
+}
+
+static int read_keywords(PyObject *names, Call *call) {
+  memset(call->keywords, 0, sizeof call->keywords);
+  for (Py_ssize_t at = 0, count = PyTuple_Size(names); at < count; at++) {
+    int which = keyword_of(PyTuple_GetItem(names, at));
+    if (which < 0) return 0;
+    call->keywords[which] = call->arguments[call->count + at];
+  }
+  return call->keywords[GRID] != NULL;
+}
+
+static int read_geometry(const Table *table, Call *call) {
+  PyObject *block = call->keywords[BLOCK], *shared = call->keywords[SHARED];
   memcpy(call->block, table->block, sizeof call->block);
   call->shared = table->shared;
-  if (!grid || unread || !read_size(grid, call->grid)) return 0;
+  if (!read_size(call->keywords[GRID], call->grid)) return 0;
   if (block && !read_size(block, call->block)) return 0;
   if (shared && !read_integer(shared, &call->shared)) return 0;
   for (int axis = 0; axis < 3; axis++) {
@@ -128,14 +157,18 @@ static int narrow(int64_t *descriptor, int rank) {
   return 1;
 }
 
+// With no division, which is slow. So only a power of two can be told.
+static int is_aligned(int64_t address, int64_t alignment) { return !((address | alignment) & (alignment - 1)); }
+
 static int pack_tensor(const Rule *rule, const Tensor *tensor, int64_t index_bits, char *to) {
   int64_t address = (int64_t)((uintptr_t)tensor->data + tensor->byte_offset), dense = 1;
-  int64_t descriptor[3 + 2 * MOST_RANK] = {address, address, 0};
+  int64_t descriptor[3 + 2 * MOST_RANK];
+  descriptor[0] = descriptor[1] = address, descriptor[2] = 0;
   int rank = tensor->rank;
   if (!has_element(rule, tensor) || !tensor->data || rank > MOST_RANK) return 0;
-  if ((rank && !tensor->strides) || address % rule->alignment || address % (tensor->bits / 8)) return 0;
-  if (rule->kind == POINTER ? (rank ? tensor->shape[rank - 1] : 1) % rule->lanes : rank != rule->rank)
-    return 0;
+  if (!is_aligned(address, rule->alignment) || !is_aligned(address, tensor->bits / 8)) return 0;
+  if ((rank && !tensor->strides) || (rule->kind != POINTER && rank != rule->rank)) return 0;
+  if (rule->lanes > 1 && (rank ? tensor->shape[rank - 1] : 1) % rule->lanes) return 0;
   for (int axis = rank - 1; axis >= 0; axis--) {
     int64_t size = tensor->shape[axis], stride = tensor->strides[axis];
     int64_t wanted = rule->is_dense ? dense : rule->strides[axis];
@@ -207,14 +240,14 @@ static int pack_array(PyObject *route, const Table *table, const Rule *rule, PyO
 }
 
 // Returns whether it has launched.
-static int launch_by(PyObject *route, PyObject *arguments, PyObject *keywords, Call *call) {
+static int launch_by(PyObject *route, Call *call) {
   const Table *table = (const Table *)PyBytes_AsString(PyTuple_GetItem(route, TABLE));
-  if (PyTuple_Size(arguments) != table->count || !read_geometry(table, keywords, call)) return 0;
+  if (call->count != table->count || !read_geometry(table, call)) return 0;
   call->written_count = call->has_array = 0;
   memset(call->bytes, 0, (size_t)table->size);
   for (Py_ssize_t at = 0; at < table->count; at++) {
     const Rule *rule = &table->rules[at];
-    PyObject *value = PyTuple_GetItem(arguments, at);
+    PyObject *value = call->arguments[at];
     int fits = rule->kind < POINTER ? pack_number(rule, value, call->bytes + rule->position)
                                     : pack_array(route, table, rule, value, call);
     if (!fits) return 0;
@@ -250,14 +283,34 @@ static PyObject *mark_written(PyObject *route, const Call *call) {
   Py_RETURN_NONE;
 }
 
-static PyObject *shortcut_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
-  PyObject *routes = keywords && !is_closed ? ((Shortcut *)self)->routes : NULL;
-  if (routes) {
-    Call call;
-    Py_INCREF(routes);  // Another thread may replace them.
+static PyObject *call_in_python(PyObject *self, PyObject *arguments, PyObject *keywords) {
+  PyObject *python_path = PyObject_GetAttr(self, python_path_name);
+  if (!python_path) return NULL;
+  PyObject *result = PyObject_Call(python_path, arguments, keywords);
+  Py_DECREF(python_path);
+  return result;
+}
+
+static PyObject *leave_to_python(PyObject *self, PyObject *const *values, Py_ssize_t count, PyObject *names) {
+  PyObject *arguments = PyTuple_New(count), *keywords = arguments ? PyDict_New() : NULL;
+  for (Py_ssize_t at = 0; keywords && at < count; at++) PyTuple_SetItem(arguments, at, Py_NewRef(values[at]));
+  for (Py_ssize_t at = 0; keywords && names && at < PyTuple_Size(names); at++)
+    if (PyDict_SetItem(keywords, PyTuple_GetItem(names, at), values[count + at])) Py_CLEAR(keywords);
+  PyObject *result = keywords ? call_in_python(self, arguments, keywords) : NULL;
+  Py_XDECREF(arguments);
+  Py_XDECREF(keywords);
+  return result;
+}
+
+static PyObject *call_by_routes(PyObject *self, PyObject *const *values, size_t flagged, PyObject *names) {
+  Call call;
+  call.arguments = values;
+  call.count = ARGUMENT_COUNT(flagged);
+  if (names && !is_closed && read_keywords(names, &call)) {
+    PyObject *routes = Py_NewRef(((Shortcut *)self)->routes);  // Another thread may replace them.
     for (Py_ssize_t at = 0, count = PyTuple_Size(routes); at < count; at++) {
       PyObject *route = PyTuple_GetItem(routes, at);
-      if (launch_by(route, arguments, keywords, &call)) {
+      if (launch_by(route, &call)) {
         PyObject *result = mark_written(route, &call);
         Py_DECREF(routes);
         return result;
@@ -268,16 +321,13 @@ static PyObject *shortcut_call(PyObject *self, PyObject *arguments, PyObject *ke
     Py_DECREF(routes);
     if (PyErr_Occurred()) return NULL;
   }
-  PyObject *python_path = PyObject_GetAttr(self, python_path_name);
-  if (!python_path) return NULL;
-  PyObject *result = PyObject_Call(python_path, arguments, keywords);
-  Py_DECREF(python_path);
-  return result;
+  return leave_to_python(self, values, call.count, names);
 }
 
 static PyObject *set_routes(PyObject *self, PyObject *routes) {
   PyObject *former = ((Shortcut *)self)->routes;
   ((Shortcut *)self)->routes = Py_NewRef(routes);
+  ((Shortcut *)self)->call = call_by_routes;
   Py_XDECREF(former);
   Py_RETURN_NONE;
 }
@@ -295,18 +345,26 @@ static PyObject *close_routes(PyObject *module, PyObject *nothing) {
   Py_RETURN_NONE;
 }
 
+// On Python 3.11 only a class that is made in C has vectorcall, so the last subclass must be.
+static PyObject *callable_subclass(PyObject *module, PyObject *subclass_of_shortcut) {
+  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Shortcut, call), READONLY}, {0}};
+  static PyType_Slot slots[] = {{Py_tp_call, call_in_python}, {Py_tp_members, members}, {0}};
+  static PyType_Spec spec = {"gpubuild._runtime.launch.Launcher", 0, 0, Py_TPFLAGS_DEFAULT | HAS_VECTORCALL, slots};
+  return PyType_FromSpecWithBases(&spec, subclass_of_shortcut);
+}
+
 static PyMethodDef shortcut_methods[] = {{"_set_routes", set_routes, METH_O, NULL}, {0}};
-static PyType_Slot shortcut_slots[] = {
-    {Py_tp_call, shortcut_call}, {Py_tp_dealloc, shortcut_dealloc}, {Py_tp_methods, shortcut_methods}, {0}};
+static PyType_Slot shortcut_slots[] = {{Py_tp_dealloc, shortcut_dealloc}, {Py_tp_methods, shortcut_methods}, {0}};
 static PyType_Spec shortcut_spec = {"gpubuild._runtime._native.Shortcut", sizeof(Shortcut), 0,
                                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, shortcut_slots};
-static PyMethodDef functions[] = {{"close_routes", close_routes, METH_NOARGS, NULL}, {0}};
+static PyMethodDef functions[] = {
+    {"callable_subclass", callable_subclass, METH_O, NULL}, {"close_routes", close_routes, METH_NOARGS, NULL}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", NULL, -1, functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
-  grid_name = PyUnicode_InternFromString("grid");
-  block_name = PyUnicode_InternFromString("block");
-  shared_name = PyUnicode_InternFromString("shared");
+  keyword_names[GRID] = PyUnicode_InternFromString("grid");
+  keyword_names[BLOCK] = PyUnicode_InternFromString("block");
+  keyword_names[SHARED] = PyUnicode_InternFromString("shared");
   python_path_name = PyUnicode_InternFromString("_call_in_python");
   PyObject *module = PyErr_Occurred() ? NULL : PyModule_Create(&definition);
   PyObject *type = module ? PyType_FromSpec(&shortcut_spec) : NULL;

@@ -49,6 +49,8 @@ def test_both_send_the_same_bytes_and_refuse_the_same_calls(
     assert all(tally[name] for name in in_c), said
     assert tally["refused"] > 50
     assert tally["fork is refused"]
+    assert tally["keywords may be read from a file"]
+    assert tally["no reference is kept"]
 
 
 def test_the_benchmark_runs_on_the_stand_in(tmp_path):

@@ -13,10 +13,11 @@ from gpubuild._runtime import devices, geometry
 from gpubuild._runtime.arrays.view import View
 from gpubuild._runtime.binary import LoadedBinary, LoadedKernel
 from gpubuild._runtime.placement import place
-from gpubuild._runtime.routes import NATIVE, Shortcut, route
+from gpubuild._runtime.routes import NATIVE, Shortcut, callable_by_routes, route
 from gpubuild._runtime.signature import Signature
 
 
+@callable_by_routes
 class Launcher(Shortcut):  # type: ignore[misc]
     """A kernel. Call it with the source's arguments, then `grid=` and the other keywords."""
 

@@ -7,7 +7,7 @@ import os
 import struct
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from gpubuild._elements import ELEMENTS
 from gpubuild._layouts import LAYOUTS, Layout
@@ -19,6 +19,7 @@ from gpubuild._runtime.packing import promised_alignment
 from gpubuild._runtime.scalars import ScalarParameter
 from gpubuild.plugin import Direct
 
+_Class = TypeVar("_Class", bound=type)
 _MOST_BYTES, _MOST_RANK, _MOST_ARGUMENTS = 4096, 8, 64
 _INTEGER, _SINGLE, _DOUBLE, _POINTER, _BARE_MEMREF, _MEMREF = range(6)
 _ANY, _MOST = -(2**63), 2**63 - 1
@@ -38,7 +39,8 @@ def _extension() -> Any:
         return None
     # An editable install's extension may be older than this file.
     theirs = [getattr(native, name, 0) for name in ("TABLE_BYTES", "RULE_BYTES", "ROUTE_ITEMS")]
-    if theirs != [_TABLE.size, _RULE.size, len(Exchange._fields)] or sys.byteorder != "little":
+    is_current = theirs == [_TABLE.size, _RULE.size, len(Exchange._fields)]
+    if not (is_current and hasattr(native, "callable_subclass") and sys.byteorder == "little"):
         return None
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=native.close_routes)  # Drivers do not survive it.
@@ -47,6 +49,13 @@ def _extension() -> Any:
 
 NATIVE = _extension()
 Shortcut: Any = NATIVE.Shortcut if NATIVE else _PythonOnly
+
+
+def callable_by_routes(shortcut: _Class) -> _Class:
+    """Decorates the subclass of `Shortcut` that has `_call_in_python`."""
+    made: _Class = NATIVE.callable_subclass(shortcut) if NATIVE else shortcut
+    made.__doc__ = shortcut.__doc__
+    return made
 
 
 def route(

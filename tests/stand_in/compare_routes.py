@@ -173,6 +173,13 @@ for name in kernels:
     compare(name)
 
 kernel, x = modules[0].fixed, torch.zeros(1)
+device.move(0, 0)
+kernel(x, grid=1)
+before, references = tally["python"], sys.getrefcount(x)
+kernel(x, **json.loads('{"grid": 1}'))
+tally["keywords may be read from a file"] = tally["python"] == before
+kernel(x, grid=1, stream=0)
+tally["no reference is kept"] = sys.getrefcount(x) == references
 if not (child := os.fork()):
     os._exit("forked" not in outcome(kernel, [x], {"grid": 1})[0])
 tally["fork is refused"] = os.waitpid(child, 0)[1] == 0
