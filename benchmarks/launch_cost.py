@@ -1,10 +1,11 @@
 """The cost of launching saxpy, beside cuLaunchKernel called from C and beside other launchers.
 
     python benchmarks/launch_cost.py build FOLDER
-    python benchmarks/launch_cost.py run FOLDER [--stand-in] [--plot FILE]
+    python benchmarks/launch_cost.py run FOLDER [--stand-in] [--no-peers] [--plot FILE]
 
 `build` needs a C compiler. `run` needs PyTorch and an NVIDIA GPU, and measures those peers that are
 installed. With --stand-in it needs no GPU: the driver does nothing, so only the launchers cost.
+CuPy holds NVIDIA's runtime inside it, and so cannot run there.
 """
 
 from __future__ import annotations
@@ -17,7 +18,6 @@ import os
 import struct
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -44,19 +44,21 @@ def build(folder: Path) -> None:
 def _tensors(stand_in: bool) -> tuple[Any, Any]:
     import torch
 
-    if not stand_in:
-        return torch.ones(256, device="cuda"), torch.ones(256, device="cuda")
-    from cuda.bindings import driver
+    x, y = (torch.ones(256, device="cpu" if stand_in else "cuda") for _ in range(2))
+    return x, y
+
+
+def _move_tensors_to_the_stand_in() -> None:
+    """It imports a part of gpubuild."""
+    import torch
 
     sys.path.append(str(STAND_IN))
     __import__("torch_on_device").TorchOnDevice("cuda")
     ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
-    driver.cuInit(0)
     vars(torch.cuda).update(  # Triton asks these.
         is_available=lambda: True, current_device=int, get_device_capability=lambda _: (9, 0)
     )
     vars(torch._C).update(_cuda_getCurrentRawStream=int)
-    return torch.ones(256), torch.ones(256)
 
 
 def _cupy_arrays(stand_in: bool) -> list[Any]:
@@ -68,17 +70,28 @@ def _cupy_arrays(stand_in: bool) -> list[Any]:
     return [cupy.ones(256, "f4") for _ in range(2)]
 
 
-def measure(folder: Path, stand_in: bool, picture: Path | None) -> None:
-    import torch
+def first_launch(folder: Path, stand_in: bool, launcher: str) -> float:
+    """For a fresh process. It has PyTorch and a context, and the launcher's package is imported."""
+    x, y = _tensors(stand_in)
+    if launcher != "gpubuild":
+        return seconds(functools.partial(peers.PEERS[launcher](x, y), 1))
+    sys.path.append(str(folder))
+    kernels = __import__("kernels")
+    start = time.perf_counter()
+    if stand_in:
+        _move_tensors_to_the_stand_in()
+    kernels.saxpy(2.0, x, y, grid=1, block=256)
+    return time.perf_counter() - start
 
+
+def _loops(folder: Path, stand_in: bool, with_peers: bool) -> dict[str, peers.Loop]:
     import gpubuild
 
     x, y = _tensors(stand_in)
-    wait = (lambda: None) if stand_in else torch.cuda.synchronize
-    start = time.perf_counter()
+    if stand_in:
+        _move_tensors_to_the_stand_in()
     saxpy: Any = gpubuild.load(folder / "kernels").saxpy
     saxpy(2.0, x, y, grid=1, block=256)
-    firsts = {"gpubuild": time.perf_counter() - start}
     direct = next(iter(saxpy._binary._kernels.values())).function.direct()
     packed = struct.pack(
         "f" + "QQqqq" * 2, 2, *(n for t in (x, y) for n in (*[t.data_ptr()] * 2, 0, 256, 1))
@@ -94,7 +107,7 @@ def measure(folder: Path, stand_in: bool, picture: Path | None) -> None:
         for _ in range(count):
             saxpy._call_in_python(2.0, x, y, grid=1, block=256)
 
-    loops: dict[str, Callable[[int], None]] = {
+    loops: dict[str, peers.Loop] = {
         "cuLaunchKernel from C": functools.partial(
             repeat, direct.launch, direct.function, packed, len(packed)
         ),
@@ -110,15 +123,23 @@ def measure(folder: Path, stand_in: bool, picture: Path | None) -> None:
                 saxpy(2.0, p, q, grid=1, block=256)
 
         loops["gpubuild on CuPy's arrays"] = on_cupy
-    for name, make in peers.PEERS.items():
+    for name, make in peers.PEERS.items() if with_peers else ():
         try:
             loop = make(x, y)
-            firsts[name] = seconds(functools.partial(loop, 1))
+            loop(1)
             loops[name] = loop
         except Exception as error:  # Each peer fails in its own way where it is not installed.
             print(f"{name} is not measured: {error!r}", file=sys.stderr)
+    return loops
 
-    def microseconds(loop: Callable[[int], None]) -> float:
+
+def measure(folder: Path, stand_in: bool, with_peers: bool, picture: Path | None) -> None:
+    import torch
+
+    loops = _loops(folder, stand_in, with_peers)
+    wait = (lambda: None) if stand_in else torch.cuda.synchronize
+
+    def microseconds(loop: peers.Loop) -> float:
         wait()
         start = time.perf_counter()
         loop(CALLS)
@@ -132,9 +153,14 @@ def measure(folder: Path, stand_in: bool, picture: Path | None) -> None:
     print_table(["a launch", "microseconds", f"times {base}"], rows)
     if picture:
         plot(costs, picture, "microseconds for a launch")
-    print_table(
-        ["the first launch", "ms"], [(name, f"{s * 1e3:.1f}") for name, s in firsts.items()]
-    )
+
+    def first(launcher: str) -> float:
+        flags = ["--first-launch", launcher, *["--stand-in"] * stand_in]
+        return float(run(sys.executable, __file__, "run", folder, *flags))
+
+    rivals = [name for name in ("gpubuild", peers.CUPY) if name in loops]
+    firsts = medians({name: functools.partial(first, name) for name in rivals}, 5)
+    print_table(["the first launch", "ms"], [(n, f"{s * 1e3:.1f}") for n, s in firsts.items()])
 
     def import_time(module: str) -> float:
         return float(run(sys.executable, "-c", _TIME_AN_IMPORT.format(module), cwd=folder))
@@ -151,7 +177,9 @@ if __name__ == "__main__":
     parser.add_argument("action", choices=("build", "run"))
     parser.add_argument("folder", type=lambda text: Path(text).absolute())
     parser.add_argument("--stand-in", action="store_true")
+    parser.add_argument("--no-peers", action="store_true", help="some take a minute to compile")
     parser.add_argument("--plot", type=Path, help="it needs Matplotlib")
+    parser.add_argument("--first-launch", help=argparse.SUPPRESS)
     options = parser.parse_args()
     idle = str(options.folder / "stand_in")
     if options.action == "build":
@@ -159,5 +187,7 @@ if __name__ == "__main__":
     elif options.stand_in and os.environ.get("LD_LIBRARY_PATH") != idle:  # It is read once.
         machine = {"LD_LIBRARY_PATH": idle, "TVM_FFI_CUDA_ARCH_LIST": "9.0"}
         os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, **machine})
+    elif options.first_launch:
+        print(first_launch(options.folder, options.stand_in, options.first_launch))
     else:
-        measure(options.folder, options.stand_in, options.plot)
+        measure(options.folder, options.stand_in, not options.no_peers, options.plot)

@@ -103,8 +103,9 @@ def _triton(x: Any, y: Any) -> Loop:
     return loop
 
 
+CUPY = "CuPy's RawKernel"
 PEERS = {
-    "CuPy's RawKernel": _cupy,
+    CUPY: _cupy,
     "a PyTorch extension": _pytorch_extension,
     "tvm-ffi": _tvm_ffi,
     "Triton": _triton,

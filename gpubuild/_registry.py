@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Iterable
 from importlib import metadata
@@ -32,12 +33,17 @@ def _entry_points() -> dict[str, list[metadata.EntryPoint]]:
     return dict(sorted(found.items()))
 
 
+@functools.cache
+def _own_entry_points() -> dict[str, metadata.EntryPoint]:
+    """Apart from the others, so that a first launch does not read every package's metadata."""
+    installed = itertools.islice(metadata.distributions(name=_hooks.PROJECT), 1)
+    return {e.name: e for own in installed for e in own.entry_points.select(group=_hooks.PROJECT)}
+
+
 def _claimants(name: str) -> list[metadata.EntryPoint]:
     """Nothing can take a name from gpubuild's own plugins."""
-    rivals = _entry_points()[name]
-    if len(rivals) > 1:
-        return [e for e in rivals if e.dist and e.dist.name == _hooks.PROJECT] or rivals
-    return rivals
+    own = _own_entry_points().get(name)
+    return [own] if own else _entry_points().get(name, [])
 
 
 def outside_packages(plugins: Iterable[str]) -> dict[str, str]:
@@ -46,8 +52,12 @@ def outside_packages(plugins: Iterable[str]) -> dict[str, str]:
     return {owner.name: owner.version for owner in owners if owner.name != _hooks.PROJECT}
 
 
+def _owner(entry_point: metadata.EntryPoint) -> str:
+    return entry_point.dist.name if entry_point.dist else "no package"
+
+
 def _described(entry_point: metadata.EntryPoint) -> str:
-    return f"{entry_point.value} of {entry_point.dist.name if entry_point.dist else 'no package'}"
+    return f"{entry_point.value} of {_owner(entry_point)}"
 
 
 def _load(name: str) -> _Registration:
@@ -62,7 +72,10 @@ def _register(name: str) -> _Registration:
     if len(claimants) > 1:
         owners = " and ".join(sorted(map(_described, claimants)))
         raise PluginError(f"the plugin name {name!r} is claimed by {owners}; uninstall one")
-    label = f"the plugin {name!r} ({_described(claimants[0])})"
+
+    def refusal(reason: str) -> PluginError:  # Its owner's name takes parsing the metadata.
+        return PluginError(f"the plugin {name!r} ({_described(claimants[0])}) {reason}")
+
     manager = pluggy.PluginManager(_hooks.PROJECT)
     manager.add_hookspecs(_hooks)
     try:
@@ -73,16 +86,16 @@ def _register(name: str) -> _Registration:
         needed = max((cls.api_version for cls in named), default=API_VERSION)
         plugins = [cls() for cls in named] if needed <= API_VERSION else []
     except (Exception, SystemExit) as error:  # Outside code can fail in any way.
-        raise PluginError(f"{label} failed to load: {error!r}") from error
+        raise refusal(f"failed to load: {error!r}") from error
     if needed > API_VERSION:
-        raise PluginError(
-            f"{label} needs version {needed} of the plugin API, and this gpubuild has "
+        raise refusal(
+            f"needs version {needed} of the plugin API, and this gpubuild has "
             f"{API_VERSION}; upgrade gpubuild"
         )
     watch = hook.gpubuild_stage if hook.gpubuild_stage.get_hookimpls() else None
     if len(plugins) != 1 and (classes or not watch):
         found = ", ".join(repr(cls.name) for cls in classes) or "none"
-        raise PluginError(f"{label} must register one class named {name!r}; it has {found}")
+        raise refusal(f"must register one class named {name!r}; it has {found}")
     return _Registration(source, plugins[0] if plugins else None, watch)
 
 
@@ -101,7 +114,7 @@ def survey() -> Survey:
         found.problems.extend(
             f"the plugin {name!r} ({_described(loser)}) is ignored: gpubuild has one of that name"
             for loser in entry_points
-            if not any(loser is claimant for claimant in _claimants(name))
+            if name in _own_entry_points() and _owner(loser) != _hooks.PROJECT
         )
         try:
             source, plugin, watch = _load(name)
@@ -119,7 +132,7 @@ def survey() -> Survey:
 
 
 def _named(kind: type, name: str) -> Any:
-    plugin = _load(name).plugin if name in _entry_points() else None
+    plugin = _load(name).plugin if _claimants(name) else None
     return plugin if isinstance(plugin, kind) else None
 
 

@@ -56,5 +56,5 @@ def test_both_send_the_same_bytes_and_refuse_the_same_calls(
 def test_the_benchmark_runs_on_the_stand_in(tmp_path):
     script = (sys.executable, ROOT / "benchmarks" / "launch_cost.py")
     succeeded(run(*script, "build", tmp_path))
-    said = succeeded(run(*script, "run", tmp_path, "--stand-in"))
+    said = succeeded(run(*script, "run", tmp_path, "--stand-in", "--no-peers"))
     assert {"cuLaunchKernel from C", "gpubuild", "kernels"} <= set(map(str.strip, said.split("|")))
