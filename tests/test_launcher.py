@@ -1,11 +1,13 @@
 """The C extension, against the Python path, which is the definition of a launch."""
 
+import inspect
 import json
 import os
 import sys
 
 import pytest
 
+import gpubuild
 from gpubuild._runtime import routes
 from machines import STAND_IN, Machine
 from support import ROOT, cli, run, succeeded
@@ -19,6 +21,12 @@ pytestmark = pytest.mark.skipif(
 def test_the_extension_is_built_and_doctor_says_so():
     assert routes.NATIVE
     assert "launcher: C extension" in cli("doctor").stdout
+
+
+def test_tools_find_a_kernels_keywords_and_description(built):
+    kernel = gpubuild.load(built("routes")).fixed
+    assert {"grid", "block", "stream"} < set(inspect.signature(kernel).parameters)
+    assert "grid=" in inspect.getdoc(kernel)
 
 
 @pytest.mark.parametrize(

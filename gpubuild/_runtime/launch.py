@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +32,11 @@ class Launcher(Shortcut):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return f"<kernel {self._kernel.signature}>"
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """Before Python 3.13, `inspect` finds none for a call that is made in C."""
+        return inspect.signature(self._call_in_python)
 
     @property
     def constants(self) -> dict[str, Any]:
