@@ -152,6 +152,7 @@ def measure(folder: Path, stand_in: bool, with_peers: bool, picture: Path | None
     rows = [(name, f"{cost:.2f}", f"{cost / costs[base]:.2f}") for name, cost in costs.items()]
     print_table(["a launch", "microseconds", f"times {base}"], rows)
     if picture:
+        del costs["gpubuild with no extension"]  # Beside it the others would be slivers.
         plot(costs, picture, "microseconds for a launch")
 
     def first(launcher: str) -> float:
