@@ -111,10 +111,12 @@ class Survey(NamedTuple):
 def survey() -> Survey:
     found, sources = Survey([], [], {}, []), []
     for name, entry_points in _entry_points().items():
+        # Finding an owner parses its metadata, so it is done only for a name that is contested.
+        rivals = entry_points if len(entry_points) > 1 and name in _own_entry_points() else ()
         found.problems.extend(
             f"the plugin {name!r} ({_described(loser)}) is ignored: gpubuild has one of that name"
-            for loser in entry_points
-            if name in _own_entry_points() and _owner(loser) != _hooks.PROJECT
+            for loser in rivals
+            if _owner(loser) != _hooks.PROJECT
         )
         try:
             source, plugin, watch = _load(name)
