@@ -12,6 +12,7 @@
 
 #include "exchange.h"
 
+enum { INTERFACE = 1 };  // As in routes.py, which uses no extension of another.
 enum { MOST_BYTES = 4096, MOST_RANK = 8, MOST_ARGUMENTS = 64 };
 enum { INTEGER, SINGLE, DOUBLE, POINTER, BARE_MEMREF, MEMREF };
 #define ANY INT64_MIN  // For a size, a stride, or an element's code.
@@ -369,6 +370,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   PyObject *module = PyErr_Occurred() ? NULL : PyModule_Create(&definition);
   PyObject *type = module ? PyType_FromSpec(&shortcut_spec) : NULL;
   if (!type || PyModule_AddObjectRef(module, "Shortcut", type) ||
+      PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) ||
       PyModule_AddIntConstant(module, "ROUTE_ITEMS", CURRENT_STREAM + 1) ||
       PyModule_AddIntConstant(module, "TABLE_BYTES", sizeof(Table)) ||
       PyModule_AddIntConstant(module, "RULE_BYTES", sizeof(Rule)))

@@ -20,6 +20,7 @@ from gpubuild._runtime.scalars import ScalarParameter
 from gpubuild.plugin import Direct
 
 _Class = TypeVar("_Class", bound=type)
+_INTERFACE = 1  # Raise it here and in C for a change that alters no size.
 _MOST_BYTES, _MOST_RANK, _MOST_ARGUMENTS = 4096, 8, 64
 _INTEGER, _SINGLE, _DOUBLE, _POINTER, _BARE_MEMREF, _MEMREF = range(6)
 _ANY, _MOST = -(2**63), 2**63 - 1
@@ -38,9 +39,13 @@ def _extension() -> Any:
     except ImportError:
         return None
     # An editable install's extension may be older than this file.
-    theirs = [getattr(native, name, 0) for name in ("TABLE_BYTES", "RULE_BYTES", "ROUTE_ITEMS")]
-    is_current = theirs == [_TABLE.size, _RULE.size, len(Exchange._fields)]
-    if not (is_current and hasattr(native, "callable_subclass") and sys.byteorder == "little"):
+    ours = {
+        "INTERFACE": _INTERFACE,
+        "TABLE_BYTES": _TABLE.size,
+        "RULE_BYTES": _RULE.size,
+        "ROUTE_ITEMS": len(Exchange._fields),
+    }
+    if not ours.items() <= vars(native).items() or sys.byteorder != "little":
         return None
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=native.close_routes)  # Drivers do not survive it.
