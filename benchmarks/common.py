@@ -24,8 +24,8 @@ def run(*command: object, cwd: Path | None = None, env: Mapping[str, object] | N
     return done.stdout
 
 
-def gpubuild(*arguments: object, env: Mapping[str, object] | None = None) -> str:
-    return run(sys.executable, "-m", "gpubuild", *arguments, env=env)
+def gpubuild(*arguments: object) -> str:
+    return run(sys.executable, "-m", "gpubuild", *arguments)
 
 
 def seconds(work: Callable[[], object]) -> float:

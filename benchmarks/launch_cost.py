@@ -84,6 +84,14 @@ def first_launch(folder: Path, stand_in: bool, launcher: str) -> float:
     return time.perf_counter() - start
 
 
+def _launching(saxpy: Any, x: Any, y: Any) -> peers.Loop:
+    def loop(count: int) -> None:
+        for _ in range(count):
+            saxpy(2.0, x, y, grid=1, block=256)
+
+    return loop
+
+
 def _loops(folder: Path, stand_in: bool, with_peers: bool) -> dict[str, peers.Loop]:
     import gpubuild
 
@@ -99,30 +107,16 @@ def _loops(folder: Path, stand_in: bool, with_peers: bool) -> dict[str, peers.Lo
     repeat = ctypes.CDLL(str(folder / "from_c.so")).repeat
     repeat.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_char_p] + [ctypes.c_size_t] * 2
 
-    def ours(count: int) -> None:
-        for _ in range(count):
-            saxpy(2.0, x, y, grid=1, block=256)
-
-    def in_python(count: int) -> None:
-        for _ in range(count):
-            saxpy._call_in_python(2.0, x, y, grid=1, block=256)
-
     loops: dict[str, peers.Loop] = {
         "cuLaunchKernel from C": functools.partial(
             repeat, direct.launch, direct.function, packed, len(packed)
         ),
-        "gpubuild": ours,
-        "gpubuild with no extension": in_python,
+        "gpubuild": _launching(saxpy, x, y),
+        "gpubuild with no extension": _launching(saxpy._call_in_python, x, y),
         "cuda-python, unchecked": peers.cuda_python(direct.function, x, y),
     }
     with contextlib.suppress(ImportError):
-        p, q = _cupy_arrays(stand_in)
-
-        def on_cupy(count: int) -> None:
-            for _ in range(count):
-                saxpy(2.0, p, q, grid=1, block=256)
-
-        loops["gpubuild on CuPy's arrays"] = on_cupy
+        loops["gpubuild on CuPy's arrays"] = _launching(saxpy, *_cupy_arrays(stand_in))
     for name, make in peers.PEERS.items() if with_peers else ():
         try:
             loop = make(x, y)
@@ -141,9 +135,7 @@ def measure(folder: Path, stand_in: bool, with_peers: bool, picture: Path | None
 
     def microseconds(loop: peers.Loop) -> float:
         wait()
-        start = time.perf_counter()
-        loop(CALLS)
-        return (time.perf_counter() - start) / CALLS * 1e6
+        return seconds(functools.partial(loop, CALLS)) / CALLS * 1e6
 
     costs = medians(
         {name: functools.partial(microseconds, loop) for name, loop in loops.items()}, ROUNDS
